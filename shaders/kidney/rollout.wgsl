@@ -1,0 +1,137 @@
+// The policy's forward pass: draws a plan, or follows a given one, and finds its probability.
+// One invocation per trajectory. A dispatch covers a range of slices, and leaves its state for the next.
+
+struct Args {
+    key: vec2u,
+    start: u32,
+    end: u32,
+    first: u32,
+    count: u32,
+    capacity: u32,
+    // So many of the plans are drawn; the rest are followed.
+    drawn: u32,
+}
+
+struct Walker {
+    // The sum of embeddings.
+    z: Vector,
+    h: Vector,
+    softmax: Softmax,
+    chosen: u32,
+    chosen_logit: f32,
+    // Where the partners of the chosen one's slice are listed.
+    chosen_partners: u32,
+    log_q: f32,
+    used: array<u32, USED_WORDS>,
+}
+
+@group(1) @binding(0) var<uniform> args: Args;
+@group(0) @binding(0) var<storage, read_write> plans: array<u32>;
+@group(0) @binding(1) var<storage, read_write> log_q: array<f32>;
+@group(0) @binding(2) var<storage, read_write> walkers: array<Walker>;
+@group(0) @binding(3) var<storage, read_write> tape: array<Record>;
+@group(0) @binding(4) var<storage, read_write> scores: array<Score>;
+
+var<private> used: array<u32, USED_WORDS>;
+
+fn is_used(vertex: u32) -> bool {
+    return ((used[vertex / 32u] >> (vertex % 32u)) & 1u) == 1u;
+}
+
+// Puts the partner in a slot into the plan, and returns its embedding.
+fn take(partners: u32, slot: u32, exchange: u32, trajectory: u32) -> Vector {
+    if slot == 0u { return Vector(); }
+    let vertex = lists[partners + slot - 1u];
+    used[vertex / 32u] |= 1u << (vertex % 32u);
+    plans[vertex * args.capacity + trajectory] = exchange;
+    return parameters[shape.embeddings + vertex];
+}
+
+@compute @workgroup_size(LANES)
+fn rollout(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= args.count { return; }
+    let me = args.first + id.x;
+    let key = fork(args.key, me);
+    let draws = id.x < args.drawn;
+    var saved: Walker;
+    if args.start > 0u { saved = walkers[me]; }
+    used = saved.used;
+    var z = saved.z;
+    var h = saved.h;
+    var softmax = saved.softmax;
+    var chosen = saved.chosen;
+    var chosen_logit = saved.chosen_logit;
+    var chosen_partners = saved.chosen_partners;
+    var total = saved.log_q;
+    var terms: array<f32, SLOTS>;
+
+    for (var index = args.start; index < args.end; index++) {
+        let slice = slices[index];
+        let record = index * args.count + me;
+        let decides = !is_used(slice.pivot);
+        var open: Mask;
+        if index == slice.first {
+            let x = z + parameters[shape.pivots + slice.pivot];
+            let hidden = block_hidden(x);
+            h = block_output(x, hidden);
+            softmax = Softmax();
+            if RECORDS == 1u && decides {
+                tape[record].x = x;
+                tape[record].hidden = hidden;
+                tape[record].h = h;
+            }
+        }
+        set_slot(&open, 0u, decides);
+        for (var entry = slice.partners; entry < slice.partners_end; entry++) {
+            let vertex = lists[entry];
+            let slot = entry - slice.partners + 1u;
+            set_slot(&open, slot, decides && !is_used(vertex));
+            terms[slot] = partner_term(vertex, h);
+        }
+        let given = plans[slice.pivot * args.capacity + me];
+        for (var choice = slice.choices; choice < slice.choices_end; choice++) {
+            if fits(choice, &open) {
+                let logit = logit_of(choice, &terms);
+                let drawn = softmax_add(&softmax, logit, uniform_at(key, choice));
+                if select(exchange_of(choice) == given, drawn, draws) {
+                    chosen = choice;
+                    chosen_logit = logit;
+                    chosen_partners = slice.partners;
+                }
+            }
+        }
+        if RECORDS == 1u { tape[record].open = open; }
+
+        if index == slice.last {
+            var logit = 0.0;
+            var log_sum = 0.0;
+            if decides {
+                logit = chosen_logit;
+                log_sum = softmax_log_sum(softmax);
+                total += logit - log_sum;
+                let exchange = exchange_of(chosen);
+                plans[slice.pivot * args.capacity + me] = exchange;
+                for (var word = 0u; word < SLOT_WORDS; word++) {
+                    let slots = slots_of(chosen, word);
+                    z += take(chosen_partners, slots.x, exchange, me) + take(chosen_partners, slots.y, exchange, me);
+                }
+            }
+            if RECORDS == 1u {
+                let at = slice.step * args.count + me;
+                scores[at].logit = logit;
+                scores[at].log_sum = log_sum;
+                tape[record].chosen = chosen;
+            }
+        }
+        for (var entry = slice.partners_end; entry < slice.retired_end; entry++) {
+            let vertex = lists[entry];
+            z -= parameters[shape.embeddings + vertex] * f32(is_used(vertex));
+            if vertex != slice.pivot && !is_used(vertex) { plans[vertex * args.capacity + me] = UNMATCHED; }
+        }
+    }
+
+    if args.end < shape.slices {
+        walkers[me] = Walker(z, h, softmax, chosen, chosen_logit, chosen_partners, total, used);
+    }
+    log_q[me] = total;
+}

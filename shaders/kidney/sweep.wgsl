@@ -1,0 +1,66 @@
+// A heat-bath sweep: each vertex in turn drops its exchange and redraws among those that fit, or stays unmatched,
+// in proportion to exp(beta x value). Here a vertex's list holds every exchange that it is in.
+// One invocation per plan. A dispatch covers a range of slices, and leaves its state for the next.
+
+struct Args {
+    key: vec2u,
+    start: u32,
+    end: u32,
+    first: u32,
+    count: u32,
+    capacity: u32,
+    beta: f32,
+    // 1 to go from `end` down to `start`.
+    backward: u32,
+    unused: u32,
+}
+
+struct Draw {
+    softmax: Softmax,
+    exchange: u32,
+}
+
+@group(1) @binding(0) var<uniform> args: Args;
+@group(0) @binding(0) var<storage, read_write> draws: array<Draw>;
+
+fn assign(exchange: u32, holder: u32, plan: u32) {
+    if exchange == UNMATCHED { return; }
+    for (var i = 0u; i < MEMBERS; i++) {
+        let vertex = exchanges[exchange].members[i];
+        if vertex != UNMATCHED { plans[vertex * args.capacity + plan] = holder; }
+    }
+}
+
+@compute @workgroup_size(LANES)
+fn sweep(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= args.count { return; }
+    let me = args.first + id.x;
+    let key = fork(args.key, me);
+    let backward = args.backward == 1u;
+    var softmax = draws[me].softmax;
+    var chosen = draws[me].exchange;
+    for (var done = 0u; done < args.end - args.start; done++) {
+        let index = select(args.start + done, args.end - 1u - done, backward);
+        let slice = slices[index];
+        let current = plans[slice.pivot * args.capacity + me];
+        if index == select(slice.first, slice.last, backward) { softmax = Softmax(); }
+        var open: Mask;
+        open[0] = 1u;
+        for (var entry = slice.partners; entry < slice.partners_end; entry++) {
+            let holder = plans[lists[entry] * args.capacity + me];
+            set_slot(&open, entry - slice.partners + 1u, holder == UNMATCHED || holder == current);
+        }
+        for (var choice = slice.choices; choice < slice.choices_end; choice++) {
+            if fits(choice, &open) {
+                if softmax_add(&softmax, args.beta * value_of(choice), uniform_at(key, choice)) {
+                    chosen = exchange_of(choice);
+                }
+            }
+        }
+        if index == select(slice.last, slice.first, backward) && chosen != current {
+            assign(current, UNMATCHED, me);
+            assign(chosen, chosen, me);
+        }
+    }
+    draws[me] = Draw(softmax, chosen);
+}

@@ -1,0 +1,56 @@
+//! Parsing and printing, one file per command.
+
+mod args;
+mod devices;
+mod output;
+mod sample;
+mod solve;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use kepflow::Error;
+
+/// Draws optimal kidney exchange plans with a GFlowNet on the GPU, and gives each patient's chance.
+#[derive(Parser)]
+#[command(version, after_help = "Exit codes: 0 done; 1 could not; 2 wrong usage; 3 out of time.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Draw plans from all the optimal ones, and give each recipient's chance
+    Sample(sample::Args),
+    /// Find one proved optimal plan, or list them
+    Solve(solve::Args),
+    /// List the adapters that can run the shaders, best first
+    Devices(devices::Args),
+}
+
+/// How a command ended, when it has printed a result.
+enum Ending {
+    Done,
+    /// What was not reached in time.
+    OutOfTime(&'static str),
+}
+
+pub fn run() -> ExitCode {
+    let ending = match Cli::parse().command {
+        Command::Sample(args) => sample::run(args),
+        Command::Solve(args) => solve::run(args),
+        Command::Devices(args) => devices::run(args),
+    };
+    match ending {
+        Ok(Ending::Done) => ExitCode::SUCCESS,
+        Ok(Ending::OutOfTime(what)) => {
+            output::tell(format_args!("out of time before {what}; raise --time-limit"));
+            ExitCode::from(3)
+        }
+        Err(error) => {
+            output::tell(&error);
+            ExitCode::from(if matches!(error, Error::Setting(_)) { 2 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Standard output, messages and progress.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kepflow::kidney::{Plan, Pool};
+use kepflow::{Error, Result};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// Writes to standard output. A reader that has left is no error.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(source) if source.kind() != ErrorKind::BrokenPipe => Err(Error::Io { path: "standard output".into(), source }),
+        _ => Ok(()),
+    }
+}
+
+/// Writes one message to standard error, if that can be done.
+pub fn tell(message: impl Display) {
+    let _ = writeln!(io::stderr(), "kepflow: {message}");
+}
+
+/// The one JSON document of a command.
+#[derive(Serialize)]
+pub struct Document<'a, T> {
+    version: &'static str,
+    settings: Value,
+    sha256: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pool: Option<Value>,
+    #[serde(flatten)]
+    result: T,
+}
+
+impl<'a, T: Serialize> Document<'a, T> {
+    pub fn new(settings: Value, result: T) -> Self {
+        Self { version: env!("CARGO_PKG_VERSION"), settings, sha256: None, pool: None, result }
+    }
+
+    pub fn about(self, pool: &'a Pool) -> Self {
+        let size = json!({"recipients": pool.recipients().len(), "altruists": pool.altruists().count()});
+        Self { sha256: pool.sha256(), pool: Some(size), ..self }
+    }
+
+    pub fn print(&self) -> Result<()> {
+        print(|out| serde_json::to_writer(&mut *out, self).map_err(io::Error::from).and_then(|()| writeln!(out)))
+    }
+}
+
+/// A line of progress on standard error, shown only on a terminal and cleared when dropped.
+pub fn spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is valid");
+    let spinner = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Writes `items` with commas between, in lines that fit a terminal.
+pub fn wrapped(out: &mut dyn Write, items: impl IntoIterator<Item = impl Display>, separator: &str) -> io::Result<()> {
+    let mut line = String::new();
+    for item in items.into_iter().map(|item| item.to_string()) {
+        if !line.is_empty() && line.len() + item.len() > 104 {
+            writeln!(out, "  {}{}", std::mem::take(&mut line), separator.trim_end())?;
+        }
+        line = if line.is_empty() { item } else { line + separator + &item };
+    }
+    writeln!(out, "  {}", if line.is_empty() { "none" } else { &line })
+}
+
+/// Writes a plan as a work list, one exchange to a line.
+pub fn plan(out: &mut dyn Write, number: usize, plan: &Plan) -> io::Result<()> {
+    writeln!(out, "\nPlan {number}: value {}, {} (donor -> recipient)", plan.value, count(plan.exchanges.len(), "exchange"))?;
+    plan.exchanges.iter().try_for_each(|exchange| writeln!(out, "  {exchange}"))?;
+    if !plan.waiting_list_donors.is_empty() {
+        writeln!(out, "  left for the waiting list: {}", plan.waiting_list_donors.join(", "))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! `kepflow solve`.
+
+use std::time::Instant;
+
+use kepflow::Result;
+use kepflow::kidney::{SolveSettings, solve};
+use serde_json::json;
+
+use super::Ending;
+use super::args::PoolArgs;
+use super::output::{self, Document, count, print};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pool: PoolArgs,
+    /// List the optimal plans
+    #[arg(long)]
+    all: bool,
+    /// The most plans to list
+    #[arg(long, value_name = "N", default_value_t = 10_000, requires = "all")]
+    limit: usize,
+    /// List only plans that differ in who is matched
+    #[arg(long, requires = "all")]
+    by_recipients: bool,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<Ending> {
+    let start = Instant::now();
+    let pool = args.pool.read()?;
+    let settings = SolveSettings {
+        rules: args.pool.rules(),
+        list: args.all.then_some(args.limit),
+        by_recipients: args.by_recipients,
+        time_limit: args.pool.time_left(start),
+    };
+    let solution = {
+        let _spinner = output::spinner().with_message("solving");
+        solve(&pool, &settings)?
+    };
+
+    if args.json {
+        let own = json!({"all": args.all, "limit": settings.list, "by_recipients": args.by_recipients});
+        Document::new(args.pool.settings(own), &solution).about(&pool).print()?;
+    } else {
+        print(|out| {
+            writeln!(out, "{}", args.pool.summary(&pool, &solution.optima, solution.proved))?;
+            if let Some(complete) = solution.complete {
+                let rest = if complete { "there are no more" } else { "the list is not complete" };
+                writeln!(out, "Listed     {}; {rest}", count(solution.plans.len(), "plan"))?;
+            }
+            solution.plans.iter().zip(1..).try_for_each(|(plan, number)| output::plan(out, number, plan))
+        })?;
+    }
+    Ok(if !solution.proved {
+        Ending::OutOfTime("the optimum was proved")
+    } else if solution.complete == Some(false) && solution.plans.len() < args.limit {
+        Ending::OutOfTime("the list was complete")
+    } else {
+        Ending::Done
+    })
+}

@@ -1,0 +1,57 @@
+//! The one error type.
+
+use std::path::PathBuf;
+
+/// A result whose error is kepflow's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job could not be done. Each message is complete enough to show to a user.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: std::io::Error,
+    },
+    /// A file's content is wrong.
+    #[error("{}: {cause}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// The place in it, and what is wrong there.
+        cause: String,
+    },
+    /// Data given through the library contradicts itself.
+    #[error("{0}")]
+    Input(String),
+    /// A setting is out of its range.
+    #[error("{0}")]
+    Setting(String),
+    /// The job is past a stated limit.
+    #[error("{0}")]
+    Limit(String),
+    /// There is no adapter to run shaders on, or none by the name asked for.
+    #[error("{0}")]
+    NoAdapter(String),
+    /// A shader does not compile.
+    #[error("{0}")]
+    Shader(String),
+    /// The device failed.
+    #[error("the GPU failed: {0}")]
+    Device(String),
+    /// The LP or MIP solver failed.
+    #[error("the solver failed: {0}")]
+    Solver(String),
+    /// The caller cancelled the job.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// Fails with [`Error::Setting`] unless `holds`.
+pub(crate) fn require(holds: bool, rule: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Setting(rule.into())) }
+}

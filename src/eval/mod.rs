@@ -1,0 +1,13 @@
+//! Statistics on the host.
+
+mod importance;
+
+pub(crate) use importance::{Coverage, Importance};
+
+/// log(sum of exp), safe for any size.
+pub(crate) fn log_sum_exp(logs: impl IntoIterator<Item = f64>) -> f64 {
+    let (best, sum) = logs.into_iter().fold((f64::MIN, 0.0), |(best, sum): (f64, f64), log| {
+        if log > best { (log, sum * (best - log).exp() + 1.0) } else { (best, sum + (log - best).exp()) }
+    });
+    best + sum.ln()
+}

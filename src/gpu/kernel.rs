@@ -1,0 +1,225 @@
+//! Compiling a shader's entry point, and binding its variables by name.
+
+use std::sync::{Arc, PoisonError};
+
+use wgpu::naga;
+
+use super::buffer::Layout;
+use super::{Gpu, Resource};
+use crate::{Error, Result};
+
+/// A WGSL file.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Source<'a> {
+    pub name: &'a str,
+    pub text: &'a str,
+}
+
+/// The files under `shaders/` with these names, included at build time.
+macro_rules! source {
+    ($($name:literal),+ $(,)?) => {
+        &[$($crate::gpu::Source {
+            name: concat!("shaders/", $name, ".wgsl"),
+            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl")),
+        }),+]
+    };
+}
+pub(crate) use source;
+
+/// A compiled entry point. Group 0 holds its buffers, and group 1 the arguments of one dispatch.
+#[derive(Clone, Debug)]
+pub(crate) struct Kernel(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    entry: String,
+    pipeline: wgpu::ComputePipeline,
+    layout: wgpu::BindGroupLayout,
+    buffers: Vec<Variable>,
+    args: Option<Variable>,
+}
+
+/// A global that the entry point uses.
+#[derive(Debug)]
+struct Variable {
+    name: String,
+    binding: u32,
+    kind: wgpu::BufferBindingType,
+    /// The size of the variable or, for an array of no fixed length, of one element.
+    size: usize,
+    fields: Vec<(String, usize)>,
+}
+
+impl Gpu {
+    /// Compiles the entry points of the shader that `files` make together, or finds them compiled.
+    ///
+    /// `constants` become `const` declarations, since WGSL's `override` cannot size a function's arrays.
+    /// `LANES` is always declared.
+    pub(crate) fn kernels<const N: usize>(
+        &self,
+        files: &[Source],
+        constants: &[(&str, usize)],
+        entries: [&str; N],
+    ) -> Result<[Kernel; N]> {
+        let lanes = [("LANES", self.lanes())];
+        let declare = |(name, value): &(&str, usize)| format!("const {name} = {value}u; ");
+        let mut text: String = constants.iter().chain(&lanes).map(declare).collect();
+        let mut starts = Vec::new();
+        for file in files {
+            text.push('\n');
+            starts.push((text.len(), file));
+            text.push_str(file.text);
+        }
+
+        let mut compiled = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = |entry: &str| format!("{entry}\n{text}");
+        if !entries.iter().all(|entry| compiled.contains_key(&key(entry))) {
+            let (module, info) = parse(&text).map_err(|(span, message)| explain(&starts, span, &message))?;
+            let label = files.last().map(|file| file.name);
+            let descriptor = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(text.as_str().into()) };
+            let shader = self.checked(|| self.device.create_shader_module(descriptor))?;
+            for entry in entries {
+                compiled.insert(key(entry), self.compile(&shader, &module, &info, entry)?);
+            }
+        }
+        Ok(entries.map(|entry| compiled[&key(entry)].clone()))
+    }
+
+    fn compile(
+        &self,
+        shader: &wgpu::ShaderModule,
+        module: &naga::Module,
+        info: &naga::valid::ModuleInfo,
+        entry: &str,
+    ) -> Result<Kernel> {
+        let index = module.entry_points.iter().position(|point| point.name == entry);
+        let uses = info.get_entry_point(index.ok_or_else(|| Error::Shader(format!("no entry point `{entry}`")))?);
+        let (mut buffers, mut args) = (Vec::new(), None);
+        for (_, global) in module.global_variables.iter().filter(|&(handle, _)| !uses[handle].is_empty()) {
+            match &global.binding {
+                Some(place) if place.group == 0 => buffers.push(Variable::new(module, global, place.binding)),
+                Some(place) => args = Some(Variable::new(module, global, place.binding)),
+                None => {}
+            }
+        }
+        let entries: Vec<_> = buffers.iter().map(|buffer| layout_entry(buffer.binding, buffer.kind, false)).collect();
+        self.checked(|| {
+            let label = Some(entry);
+            let layout = self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
+            let layouts = self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                label,
+                bind_group_layouts: &[Some(&layout), Some(&self.args_layout())],
+                immediate_size: 0,
+            });
+            let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label,
+                layout: Some(&layouts),
+                module: shader,
+                entry_point: label,
+                compilation_options: Default::default(),
+                cache: None,
+            });
+            Kernel(Arc::new(Compiled { entry: entry.into(), pipeline, layout, buffers, args }))
+        })
+    }
+
+    pub(super) fn args_layout(&self) -> wgpu::BindGroupLayout {
+        let entries = &[layout_entry(0, wgpu::BufferBindingType::Uniform, true)];
+        self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: Some("args"), entries })
+    }
+}
+
+fn layout_entry(binding: u32, ty: wgpu::BufferBindingType, has_dynamic_offset: bool) -> wgpu::BindGroupLayoutEntry {
+    let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset, min_binding_size: None };
+    wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+}
+
+/// On failure: where in `text` the fault starts, and the compiler's message.
+fn parse(text: &str) -> Result<(naga::Module, naga::valid::ModuleInfo), (usize, String)> {
+    let start = |place: Option<naga::SourceLocation>| place.map_or(0, |place| place.offset as usize);
+    let module = naga::front::wgsl::parse_str(text).map_err(|error| (start(error.location(text)), error.to_string()))?;
+    let mut validator = naga::valid::Validator::new(naga::valid::ValidationFlags::all(), Default::default());
+    let info = validator.validate(&module).map_err(|error| {
+        let causes = std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |cause| cause.source());
+        let innermost = error.spans().last().map(|(span, _)| span.location(text));
+        (start(innermost), causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    })?;
+    Ok((module, info))
+}
+
+/// Puts a compiler's message at its line in its own file.
+fn explain(starts: &[(usize, &Source)], offset: usize, message: &str) -> Error {
+    let Some((start, file)) = starts.iter().rfind(|(start, _)| *start <= offset) else {
+        return Error::Shader(message.into());
+    };
+    let before = &file.text[..(offset - start).min(file.text.len())];
+    let line = before.matches('\n').count();
+    let quoted = file.text.lines().nth(line).unwrap_or_default().trim();
+    Error::Shader(format!("{}:{}: {message}\n    {quoted}", file.name, line + 1))
+}
+
+impl Variable {
+    fn new(module: &naga::Module, global: &naga::GlobalVariable, binding: u32) -> Self {
+        let kind = match global.space {
+            naga::AddressSpace::Storage { access } => {
+                wgpu::BufferBindingType::Storage { read_only: !access.contains(naga::StorageAccess::STORE) }
+            }
+            _ => wgpu::BufferBindingType::Uniform,
+        };
+        let element = match &module.types[global.ty].inner {
+            naga::TypeInner::Array { base, size: naga::ArraySize::Dynamic, .. } => &module.types[*base].inner,
+            whole => whole,
+        };
+        let members = if let naga::TypeInner::Struct { members, .. } = element { &members[..] } else { &[] };
+        Self {
+            name: global.name.clone().unwrap_or_default(),
+            binding,
+            kind,
+            size: element.size(module.to_ctx()) as usize,
+            fields: members.iter().map(|field| (field.name.clone().unwrap_or_default(), field.offset as usize)).collect(),
+        }
+    }
+
+    fn check(&self, layout: Option<Layout>) -> Result<()> {
+        let Some((size, fields)) = layout else { return Ok(()) };
+        if size == self.size && self.fields.iter().map(|(name, at)| (name.as_str(), *at)).eq(fields.iter().copied()) {
+            return Ok(());
+        }
+        let Self { name, fields: wgsl, size: wgsl_size, .. } = self;
+        Err(Error::Shader(format!("`{name}` is {wgsl:?} in {wgsl_size} bytes in WGSL, but {fields:?} in {size} in Rust")))
+    }
+}
+
+impl Kernel {
+    pub(super) fn pipeline(&self) -> &wgpu::ComputePipeline {
+        &self.0.pipeline
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.0.entry
+    }
+
+    /// Those of the named `resources` that the kernel uses, in its own order.
+    pub(super) fn pick<'a>(&self, resources: &[(&str, &'a dyn Resource)]) -> Result<Vec<&'a dyn Resource>> {
+        let find = |variable: &Variable| {
+            let found = resources.iter().find(|(name, _)| *name == variable.name).map(|found| found.1);
+            found.ok_or_else(|| Error::Shader(format!("`{}` needs a buffer for `{}`", self.0.entry, variable.name)))
+        };
+        self.0.buffers.iter().map(find).collect()
+    }
+
+    pub(super) fn bind(&self, gpu: &Gpu, picked: &[&dyn Resource], args: Option<Layout>) -> Result<wgpu::BindGroup> {
+        self.0.args.iter().try_for_each(|variable| variable.check(args))?;
+        let mut entries = Vec::new();
+        for (variable, resource) in self.0.buffers.iter().zip(picked) {
+            variable.check(resource.layout())?;
+            // A uniform is a view of the start of a buffer.
+            let uniform = variable.kind == wgpu::BufferBindingType::Uniform;
+            let size = wgpu::BufferSize::new(variable.size.next_multiple_of(16) as u64).filter(|_| uniform);
+            let resource = wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: resource.raw(), offset: 0, size });
+            entries.push(wgpu::BindGroupEntry { binding: variable.binding, resource });
+        }
+        let descriptor = wgpu::BindGroupDescriptor { label: Some(self.name()), layout: &self.0.layout, entries: &entries };
+        gpu.checked(|| gpu.device.create_bind_group(&descriptor))
+    }
+}

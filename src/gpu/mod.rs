@@ -1,0 +1,70 @@
+//! Devices, buffers and compute kernels. No other module calls wgpu.
+
+mod adapter;
+mod buffer;
+mod kernel;
+mod stream;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+pub use adapter::{Adapter, adapters};
+pub(crate) use buffer::{Buffer, Element, Resource, shader_struct};
+pub(crate) use kernel::{Kernel, Source, source};
+pub(crate) use stream::Stream;
+pub use wgpu;
+
+use crate::{Error, Result};
+
+/// The loop iterations that one invocation may be given.
+///
+/// Mesa 22's software drivers stop every loop, silently, once an invocation has made 65,535 iterations in all.
+/// Entering a loop counts as one, and neighbouring invocations that take different paths share the count.
+pub(crate) const LOOP_BUDGET: usize = 60_000;
+
+/// A device to run shaders on. Clones share it, and the shaders compiled for it.
+#[derive(Clone, Debug)]
+pub struct Gpu {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    adapter: Adapter,
+    kernels: Arc<Mutex<HashMap<String, Kernel>>>,
+}
+
+impl Gpu {
+    /// Opens the best adapter: a real GPU if there is one, else a software driver.
+    pub fn new() -> Result<Self> {
+        adapter::open(None)
+    }
+
+    /// Opens the best adapter whose description, as [`adapters`] gives it, holds every word of `name`.
+    pub fn named(name: &str) -> Result<Self> {
+        adapter::open(Some(name))
+    }
+
+    /// Works on a program's own device, which must have wgpu's default limits or better. Its error handlers are
+    /// left alone.
+    pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let adapter = Adapter::from(&device.adapter_info());
+        Self { device, queue, adapter, kernels: Arc::default() }
+    }
+
+    /// The adapter in use.
+    pub fn adapter(&self) -> &Adapter {
+        &self.adapter
+    }
+
+    /// Invocations in a workgroup. A software driver spreads workgroups over its threads, so it wants small ones.
+    fn lanes(&self) -> usize {
+        if self.adapter.software { 16 } else { 32 }
+    }
+
+    /// Runs `work`, and returns any error that it causes on the device as a value.
+    fn checked<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let scopes = [Validation, Internal, OutOfMemory].map(|filter| self.device.push_error_scope(filter));
+        let result = work();
+        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        errors.first().map_or(Ok(result), |error| Err(Error::Device(error.to_string())))
+    }
+}

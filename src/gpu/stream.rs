@@ -1,0 +1,147 @@
+//! An ordered stream of dispatches, sent to the device in few submissions.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use super::{Buffer, Element, Gpu, Kernel, Resource};
+use crate::{Error, Result};
+
+/// The room for one dispatch's arguments: the widest alignment that a device may ask of a uniform.
+const ARGS_BYTES: usize = 256;
+const MAX_QUEUED: usize = 512;
+
+struct Dispatch {
+    kernel: Kernel,
+    buffers: wgpu::BindGroup,
+    workgroups: [u32; 2],
+}
+
+/// Dispatches, writes and reads take effect in the order in which they are asked for.
+pub(crate) struct Stream {
+    gpu: Gpu,
+    queued: Vec<Dispatch>,
+    queued_args: Vec<u8>,
+    args: Buffer<u32>,
+    args_group: wgpu::BindGroup,
+    prepared: HashMap<(wgpu::ComputePipeline, Vec<wgpu::Buffer>), wgpu::BindGroup>,
+    profile: Option<BTreeMap<String, Duration>>,
+}
+
+impl Stream {
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        let args = gpu.zeros("arguments", MAX_QUEUED * ARGS_BYTES / 4)?;
+        let window = wgpu::BufferBinding { buffer: args.raw(), offset: 0, size: wgpu::BufferSize::new(ARGS_BYTES as u64) };
+        let entries = &[wgpu::BindGroupEntry { binding: 0, resource: wgpu::BindingResource::Buffer(window) }];
+        let args_group = gpu.checked(|| {
+            gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: Some("args"), layout: &gpu.args_layout(), entries })
+        })?;
+        let (queued, queued_args, prepared) = Default::default();
+        let profile = (crate::knob("PROFILE", 0.0) > 0.0).then(BTreeMap::new);
+        Ok(Self { gpu: gpu.clone(), queued, queued_args, args, args_group, prepared, profile })
+    }
+
+    /// Runs `kernel` on at least `threads[0]` invocations along x, and on `threads[1]` workgroups along y.
+    pub fn run<A: Element>(
+        &mut self,
+        kernel: &Kernel,
+        resources: &[(&str, &dyn Resource)],
+        args: A,
+        threads: [usize; 2],
+    ) -> Result<()> {
+        if threads.contains(&0) {
+            return Ok(());
+        }
+        let picked = kernel.pick(resources)?;
+        let key = (kernel.pipeline().clone(), picked.iter().map(|resource| resource.raw().clone()).collect());
+        let buffers = match self.prepared.get(&key) {
+            Some(group) => group.clone(),
+            None => self.prepared.entry(key).or_insert(kernel.bind(&self.gpu, &picked, A::LAYOUT)?).clone(),
+        };
+        let workgroups = [threads[0].div_ceil(self.gpu.lanes()) as u32, threads[1] as u32];
+        self.queued.push(Dispatch { kernel: kernel.clone(), buffers, workgroups });
+        self.queued_args.extend(bytemuck::bytes_of(&args));
+        self.queued_args.resize(self.queued.len() * ARGS_BYTES, 0);
+        if self.profile.is_some() {
+            let start = Instant::now();
+            self.finish()?;
+            *self.profile.get_or_insert_default().entry(kernel.name().into()).or_default() += start.elapsed();
+        }
+        if self.queued.len() == MAX_QUEUED { self.submit(None) } else { Ok(()) }
+    }
+
+    /// Overwrites the start of `buffer`.
+    pub fn write<T: Element>(&mut self, buffer: &Buffer<T>, data: &[T]) -> Result<()> {
+        self.submit(None)?;
+        self.gpu.checked(|| self.gpu.queue.write_buffer(buffer.raw(), 0, bytemuck::cast_slice(data)))
+    }
+
+    /// Waits for the first `len` elements of `buffer`.
+    pub fn read<T: Element>(&mut self, buffer: &Buffer<T>, len: usize) -> Result<Vec<T>> {
+        if len == 0 {
+            return Ok(Vec::new());
+        }
+        let staging = self.gpu.checked(|| {
+            self.gpu.device.create_buffer(&wgpu::BufferDescriptor {
+                label: Some("readback"),
+                size: (len * size_of::<T>()) as u64,
+                usage: wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST,
+                mapped_at_creation: false,
+            })
+        })?;
+        self.submit(Some((buffer.raw(), &staging)))?;
+        let (sender, mapped) = std::sync::mpsc::channel();
+        self.gpu.checked(|| staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result))))?;
+        self.finish()?;
+        mapped.recv().map_err(failed)?.map_err(failed)?;
+        let bytes = staging.get_mapped_range(..).map_err(failed)?;
+        let mut data = vec![T::zeroed(); len];
+        bytemuck::cast_slice_mut(&mut data).copy_from_slice(&bytes);
+        Ok(data)
+    }
+
+    /// Waits until everything asked for is done.
+    pub fn finish(&mut self) -> Result<()> {
+        self.submit(None)?;
+        self.gpu.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(failed)
+    }
+
+    /// Runs `work` one dispatch at a time, and returns the time spent in each entry point.
+    pub fn profile(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<BTreeMap<String, Duration>> {
+        self.finish()?;
+        self.profile = Some(BTreeMap::new());
+        let done = work(self);
+        let profile = self.profile.take().unwrap_or_default();
+        done.map(|()| profile)
+    }
+
+    fn submit(&mut self, copy: Option<(&wgpu::Buffer, &wgpu::Buffer)>) -> Result<()> {
+        if self.queued.is_empty() && copy.is_none() {
+            return Ok(());
+        }
+        let (queued, args) = (std::mem::take(&mut self.queued), std::mem::take(&mut self.queued_args));
+        self.gpu.checked(|| {
+            self.gpu.queue.write_buffer(self.args.raw(), 0, &args);
+            let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            for (index, Dispatch { kernel, buffers, workgroups: [x, y] }) in queued.iter().enumerate() {
+                pass.set_pipeline(kernel.pipeline());
+                pass.set_bind_group(0, buffers, &[]);
+                pass.set_bind_group(1, &self.args_group, &[(index * ARGS_BYTES) as u32]);
+                pass.dispatch_workgroups(*x, *y, 1);
+            }
+            drop(pass);
+            if let Some((from, to)) = copy {
+                encoder.copy_buffer_to_buffer(from, 0, to, 0, to.size());
+            }
+            self.gpu.queue.submit([encoder.finish()]);
+        })
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) { if let Some(p) = &self.profile { eprintln!("{p:#.0?}") } } // TEMP
+}
+
+fn failed(error: impl std::fmt::Display) -> Error {
+    Error::Device(error.to_string())
+}

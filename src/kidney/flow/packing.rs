@@ -1,0 +1,102 @@
+//! The problem as the device sees it: exchanges that are still in question, each with a cost.
+
+use crate::kidney::Target;
+use crate::kidney::exchanges::Exchanges;
+use crate::kidney::optimise::presolve::Presolved;
+use crate::kidney::optimise::prices::Prices;
+
+/// A slack that no plan exceeds.
+const NO_FLOOR: i64 = i64::MAX / 2;
+
+/// A plan's **energy** is how far its value falls short of the optimum, in units of the last level, with a
+/// shortfall at an earlier level counting for more. Up to a constant it is also the sum of the costs of the plan's
+/// exchanges and of the prices of its unmatched vertices. Those are small where exp(beta x value) is not.
+pub(crate) struct Packing {
+    /// Over vertices of their own numbering.
+    pub exchanges: Exchanges,
+    pub holding: Vec<Vec<usize>>,
+    pub costs: Vec<f64>,
+    pub prices: Prices,
+    /// At each level: the optimum, and how far below it the target reaches.
+    pub optima: Vec<i64>,
+    pub slacks: Vec<i64>,
+    /// The target is exp(-beta x energy) over the plans within the slacks.
+    pub beta: f64,
+    /// Each vertex's and each exchange's number in the presolved problem.
+    pub vertex_origins: Vec<u32>,
+    origins: Vec<usize>,
+    /// The presolved problem's exchanges that are in every plan on target.
+    fixed: Vec<usize>,
+    /// The most value that an exchange has per member: the scale of energies.
+    pub scale: f64,
+}
+
+impl Packing {
+    pub fn new(problem: &Presolved, target: Target) -> Self {
+        let (all, holding) = (&problem.exchanges, problem.exchanges.by_vertex());
+        let (fixed, origins): (Vec<usize>, Vec<usize>) = (0..all.len()).partition(|&c| {
+            let members = || all.members(c).iter().map(|&vertex| vertex as usize);
+            members().all(|vertex| holding[vertex].len() == 1) && members().any(|vertex| problem.required[vertex])
+        });
+        let (exchanges, vertex_origins) = all.select(&origins).compact();
+        let (optima, last) = (problem.optima(), all.levels() - 1);
+        let slack = |level: usize| problem.floors.get(level).map_or(NO_FLOOR, |floor| optima[level] - floor);
+        let beta = target.beta() * all.units[last].to_f64();
+        let per_member = |c: usize| exchanges.values(c)[last].abs() as f64 / exchanges.members(c).len() as f64;
+        let scale = (0..exchanges.len()).map(per_member).fold(0.5, f64::max);
+
+        // One unit lost at a level must outweigh all that the later levels could gain by it, and their slack.
+        let mut prices = Prices { vertices: vec![0.0; exchanges.vertices], levels: vec![0.0; all.levels()] };
+        let mut outweigh = scale + if problem.floors.len() > last { slack(last) as f64 } else { 8.0 / beta.max(1e-9) };
+        for (level, own) in problem.prices.iter().enumerate().rev() {
+            let weight = if level == last { 1.0 } else { outweigh };
+            for (price, &origin) in prices.vertices.iter_mut().zip(&vertex_origins) {
+                *price += weight * own.vertices[origin as usize];
+            }
+            prices.levels.iter_mut().zip(&own.levels).for_each(|(sum, own)| *sum += weight * own);
+            outweigh += weight * own.gap(&optima);
+        }
+
+        Self {
+            holding: exchanges.by_vertex(),
+            costs: (0..exchanges.len()).map(|c| prices.reduced_cost(&exchanges, c)).collect(),
+            optima: optima.iter().zip(all.total(&fixed)).map(|(optimum, fixed)| optimum - fixed).collect(),
+            slacks: (0..=last).map(slack).collect(),
+            exchanges,
+            prices,
+            beta,
+            vertex_origins,
+            origins,
+            fixed,
+            scale,
+        }
+    }
+
+    pub fn vertices(&self) -> usize {
+        self.exchanges.vertices
+    }
+
+    /// How much an exchange lowers the energy.
+    pub fn value(&self, exchange: usize) -> f64 {
+        self.prices.weigh(self.exchanges.values(exchange))
+    }
+
+    /// Whether the last level has a floor.
+    pub fn is_bounded(&self) -> bool {
+        !self.slacks.contains(&NO_FLOOR)
+    }
+
+    /// The most vertices in one exchange.
+    pub fn longest(&self) -> usize {
+        (0..self.exchanges.len()).map(|c| self.exchanges.members(c).len()).max().unwrap_or(1)
+    }
+
+    /// The presolved problem's exchanges in a plan that is given as each vertex's exchange.
+    pub fn restore(&self, holders: &[u32]) -> Vec<usize> {
+        let first_of = |&(vertex, &holder): &(usize, &u32)| {
+            holder != super::UNMATCHED && self.exchanges.members(holder as usize)[0] as usize == vertex
+        };
+        let chosen = holders.iter().enumerate().filter(first_of).map(|(_, &holder)| self.origins[holder as usize]);
+        chosen.chain(self.fixed.iter().copied()).collect()
+    }
+}

@@ -1,0 +1,284 @@
+//! The flow policy on the device: its parameters, and its forward and backward passes.
+
+use std::ops::Range;
+
+use glam::{Mat4, UVec2};
+use rand::RngExt;
+
+use super::lists::{Lists, Slice};
+use super::prior::Prior;
+use super::{Packing, UNMATCHED};
+use crate::Result;
+use crate::gpu::{Buffer, Gpu, Kernel, Resource, Stream, shader_struct, source};
+use crate::nn::{Blocks, Parameters};
+use crate::train::{Batch, Objects, Policy, Random};
+
+/// The width of the flow head: one `mat4x4f`.
+pub(super) const WIDTH: usize = 16;
+/// The vectors in the head's residual block.
+const BLOCK: usize = 2 * WIDTH + 1;
+
+shader_struct! {
+    pub(super) struct Shape {
+        embeddings: u32, pivots: u32, readouts: u32, vertex_biases: u32, choice_biases: u32,
+        vertices: u32, slices: u32, choices: u32, partners: u32,
+    }
+}
+
+shader_struct! {
+    struct Args { key: UVec2, start: u32, end: u32, first: u32, count: u32, capacity: u32, drawn: u32 }
+}
+
+shader_struct! {
+    struct Role { first: u32, end: u32, retired: u32, entries: u32, entries_end: u32 }
+}
+
+/// Room for one policy's pass over a set of plans, and its result.
+pub(crate) struct Rollouts {
+    /// The log-probability of each plan.
+    pub log_q: Buffer<f32>,
+    walkers: Buffer<Mat4>,
+}
+
+impl Rollouts {
+    pub fn new(gpu: &Gpu, packing: &Packing, capacity: usize) -> Result<Self> {
+        let walker = 2 + (6 + used_words(packing)).div_ceil(WIDTH);
+        Ok(Self { log_q: gpu.zeros("log q", capacity)?, walkers: gpu.zeros("walkers", walker * capacity)? })
+    }
+}
+
+/// A power of two, so that pools of like size share compiled shaders.
+fn used_words(packing: &Packing) -> usize {
+    packing.vertices().div_ceil(32).next_power_of_two().max(8)
+}
+
+/// The pivots come in a fixed order, and each exchange is offered by the first of its vertices. So a plan has one
+/// trajectory, P_B is 1, and the trajectory's probability is the plan's.
+pub(super) struct FlowPolicy {
+    /// Each pivot in order, with the exchanges that it offers.
+    pub pivots: Vec<(usize, Vec<usize>)>,
+    pub lists: Lists,
+    pub shape: Shape,
+    /// The plans of the training batch.
+    pub plans: Objects,
+    parameters: Parameters,
+    batch: Batch,
+    rollouts: Rollouts,
+    dispatches: Vec<Range<u32>>,
+    buffers: Buffers,
+    rollout: Kernel,
+    recording_rollout: Kernel,
+    backward: [Kernel; 7],
+}
+
+struct Buffers {
+    shape: Buffer<Shape>,
+    slices: Buffer<Slice>,
+    lists: Buffer<u32>,
+    roles: Buffer<Role>,
+    links: Buffer<u32>,
+    tape: Buffer<Mat4>,
+    pulls: Buffer<f32>,
+    rows: Buffer<Mat4>,
+    partials: Buffer<Mat4>,
+}
+
+impl FlowPolicy {
+    /// A policy whose logits are all 0, for training batches of `size` plans.
+    pub fn new(gpu: &Gpu, packing: &Packing, order: &[usize], size: usize, loop_budget: usize, random: &mut Random) -> Result<Self> {
+        let (n, pivots) = (packing.vertices(), offers(packing, order));
+        let mut last_step = vec![0; n];
+        for (step, (_, list)) in pivots.iter().enumerate() {
+            list.iter().flat_map(|&c| packing.exchanges.members(c)).for_each(|&v| last_step[v as usize] = step);
+        }
+        let mut retired = vec![Vec::new(); pivots.len()];
+        last_step.iter().zip(0..).for_each(|(&step, vertex)| retired[step].push(vertex));
+        let lists = Lists::new(packing, &pivots, &retired)?;
+        let (roles, links) = roles(packing, &lists);
+
+        let mut blocks = Blocks::default();
+        let mut add = |name: &str, rate: f64, count: usize, size: f64| {
+            let values = (0..count).map(|_| size as f32 * (2.0 * random.random::<f32>() - 1.0));
+            (blocks.add(name, rate as f32, values) / WIDTH) as u32
+        };
+        use crate::knob;
+        add("block", knob("RB", 1.0), BLOCK * WIDTH, knob("IB", 0.3));
+        let shape = Shape {
+            embeddings: add("embeddings", knob("RE", 1.0), n * WIDTH, knob("IE", 0.3)),
+            pivots: add("pivots", knob("RP", 1.0), n * WIDTH, knob("IP", 0.3)),
+            readouts: add("readouts", knob("RF", 1.0), n * WIDTH, 0.0),
+            vertex_biases: add("vertex biases", knob("RA", 3.0), n, 0.0),
+            choice_biases: add("choice biases", knob("RC", 1.0), lists.choices, 0.0),
+            vertices: n as u32,
+            slices: lists.slices.len() as u32,
+            choices: lists.choices as u32,
+            partners: lists.partners() as u32,
+        };
+
+        let (slices, entries) = (lists.slices.len(), lists.words.len() - lists.partners());
+        let buffers = Buffers {
+            shape: gpu.upload("shape", &[shape])?,
+            slices: gpu.upload("slices", &lists.slices)?,
+            lists: gpu.upload("lists", &lists.words)?,
+            roles: gpu.upload("roles", &roles)?,
+            links: gpu.upload("links", &links)?,
+            tape: gpu.zeros("recorded steps", slices * size * (3 + (1 + lists.mask_words).div_ceil(WIDTH)))?,
+            pulls: gpu.zeros("logit gradients", (lists.choices + entries) * size)?,
+            rows: gpu.zeros("step gradients", slices * size * 3)?,
+            partials: gpu.zeros("partial gradients", slices * (BLOCK + 1) + 2 * entries)?,
+        };
+
+        let shared = source!["shared/random", "shared/softmax", "shared/scores", "nn/residual", "kidney/lists", "kidney/head"];
+        let rollout = |records: usize| {
+            let constants = [lists.constants(), [("USED_WORDS", used_words(packing)), ("RECORDS", records)]].concat();
+            let kernels = gpu.kernels(&[&shared[..], source!["kidney/rollout"]].concat(), &constants, ["rollout"]);
+            kernels.map(|[kernel]| kernel)
+        };
+        let backward = gpu.kernels(
+            &[&shared[..], source!["kidney/backward"]].concat(),
+            &[&lists.constants()[..], &[("BATCH", size)]].concat(),
+            [
+                "backward_slices",
+                "backward_columns",
+                "backward_partners",
+                "backward_choices",
+                "backward_running",
+                "backward_vertices",
+                "backward_block",
+            ],
+        )?;
+        Ok(Self {
+            plans: Objects::new(gpu, n, size)?,
+            parameters: blocks.upload(gpu)?,
+            batch: Batch::new(gpu, size, pivots.len())?,
+            rollouts: Rollouts::new(gpu, packing, size)?,
+            dispatches: lists.dispatches(loop_budget),
+            rollout: rollout(0)?,
+            recording_rollout: rollout(1)?,
+            pivots,
+            lists,
+            shape,
+            buffers,
+            backward,
+        })
+    }
+
+    /// The parameters that make the logits equal the prior's, with everything else at 0.
+    pub fn imitate(&self, packing: &Packing, prior: &Prior) -> Vec<f32> {
+        let (unmatched, exchanges) = prior.logits(packing, &self.pivots);
+        let mut values = vec![0.0; self.parameters.values.len()];
+        let biases = &mut values[self.shape.choice_biases as usize * WIDTH..];
+        for slice in &self.lists.slices {
+            for choice in slice.choices..slice.choices_end {
+                biases[choice as usize] = match self.lists.exchange(choice) {
+                    UNMATCHED => unmatched[slice.pivot as usize],
+                    exchange => exchanges[exchange as usize],
+                } as f32;
+            }
+        }
+        values
+    }
+
+    /// Finds the probability of the plans in `range`, after drawing them afresh if there is a key.
+    pub fn roll_out(&self, stream: &mut Stream, plans: &Objects, rollouts: &Rollouts, range: Range<usize>, key: Option<UVec2>) -> Result<()> {
+        let (first, count, capacity) = (range.start as u32, range.len() as u32, plans.capacity as u32);
+        let args = Args { key: key.unwrap_or_default(), first, count, capacity, drawn: key.map_or(0, |_| count), start: 0, end: 0 };
+        self.walk(stream, &self.rollout, plans, rollouts, args)
+    }
+
+    /// Draws the first `drawn` plans of the training batch and follows the rest, recording every step's scores.
+    pub fn forward(&self, stream: &mut Stream, drawn: usize, key: UVec2) -> Result<()> {
+        let size = self.batch.size as u32;
+        let args = Args { key, count: size, capacity: size, drawn: drawn as u32, ..Args::default() };
+        self.walk(stream, &self.recording_rollout, &self.plans, &self.rollouts, args)
+    }
+
+    fn walk(&self, stream: &mut Stream, kernel: &Kernel, plans: &Objects, rollouts: &Rollouts, args: Args) -> Result<()> {
+        let own: [(_, &dyn Resource); _] = [("plans", &plans.words), ("log_q", &rollouts.log_q), ("walkers", &rollouts.walkers)];
+        let resources = [&own[..], &self.resources()].concat();
+        self.dispatches.iter().try_for_each(|&Range { start, end }| {
+            stream.run(kernel, &resources, Args { start, end, ..args }, [args.count as usize, 1])
+        })
+    }
+
+    fn resources(&self) -> [(&'static str, &dyn Resource); 15] {
+        let Buffers { shape, slices, lists, roles, links, tape, pulls, rows, partials } = &self.buffers;
+        [
+            ("shape", shape),
+            ("slices", slices),
+            ("lists", lists),
+            ("roles", roles),
+            ("links", links),
+            ("tape", tape),
+            ("pulls", pulls),
+            ("rows", rows),
+            ("partials", partials),
+            ("block", &self.parameters.values),
+            ("parameters", &self.parameters.values),
+            ("gradients", &self.parameters.gradients),
+            ("scores", &self.batch.scores),
+            ("score_gradients", &self.batch.gradients),
+            ("plans", &self.plans.words),
+        ]
+    }
+}
+
+impl Policy for FlowPolicy {
+    fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    fn batch(&self) -> &Batch {
+        &self.batch
+    }
+
+    fn backward(&self, stream: &mut Stream) -> Result<()> {
+        let (size, slices) = (self.batch.size, self.lists.slices.len());
+        let threads = [
+            [size, slices],
+            [WIDTH, slices],
+            [32 * self.lists.mask_words, slices],
+            [self.lists.choices, 1],
+            [size, 1],
+            [self.shape.vertices as usize, 1],
+            [BLOCK, 1],
+        ];
+        let resources = self.resources();
+        self.backward.iter().zip(threads).try_for_each(|(kernel, threads)| stream.run(kernel, &resources, 0_u32, threads))
+    }
+}
+
+/// The vertices that are first in some exchange, in order, each with those exchanges.
+fn offers(packing: &Packing, order: &[usize]) -> Vec<(usize, Vec<usize>)> {
+    let mut offered = vec![false; packing.exchanges.len()];
+    let mut offer = |&vertex: &usize| {
+        let list = packing.holding[vertex].iter().filter(|&&c| !std::mem::replace(&mut offered[c], true));
+        (vertex, list.copied().collect::<Vec<_>>())
+    };
+    order.iter().map(&mut offer).filter(|(_, list)| !list.is_empty()).collect()
+}
+
+/// The lists turned inside out, for gathering gradients. See `shaders/kidney/backward.wgsl`.
+fn roles(packing: &Packing, lists: &Lists) -> (Vec<Role>, Vec<u32>) {
+    let mut roles = vec![Role::default(); packing.vertices()];
+    let mut entries = vec![Vec::new(); packing.vertices()];
+    let mut links = vec![0; packing.exchanges.len()];
+    for slice in &lists.slices {
+        let pivot = &mut roles[slice.pivot as usize];
+        (pivot.first, pivot.end) = (slice.first, slice.last + 1);
+        for exchange in (slice.choices..slice.choices_end).map(|choice| lists.exchange(choice)) {
+            if exchange != UNMATCHED {
+                links[exchange as usize] = slice.last;
+            }
+        }
+        let vertex = |entry: u32| lists.words[entry as usize] as usize;
+        (slice.partners..slice.partners_end).for_each(|entry| entries[vertex(entry)].push(entry));
+        (slice.partners_end..slice.retired_end).for_each(|entry| roles[vertex(entry)].retired = slice.last);
+    }
+    for (role, entries) in roles.iter_mut().zip(entries) {
+        role.entries = links.len() as u32;
+        links.extend(entries);
+        role.entries_end = links.len() as u32;
+    }
+    (roles, links)
+}

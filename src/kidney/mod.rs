@@ -1,0 +1,19 @@
+//! Kidney exchange: pools, optimal plans, and each recipient's chance.
+
+mod exchanges;
+mod flow;
+mod optimise;
+mod plan;
+mod pool;
+mod sample;
+mod solve;
+mod value;
+
+pub use optimise::status::Status;
+pub use plan::{Exchange, ExchangeKind, Plan, Transplant};
+pub use pool::{BloodGroup, Donor, Pool, PoolBuilder, Recipient};
+pub use sample::{Chance, Diagnostics, Distinct, Estimate, Progress, Run, Sample, SampleSettings, Stage, sample};
+pub use solve::{Solution, SolveSettings, solve};
+pub use value::{Objective, Rules, Target, Value};
+
+const DEFAULT_TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(3600);

@@ -1,0 +1,172 @@
+//! Proving the optimum, and cutting away the exchanges that no plan on target can use.
+
+use super::mip::{Answer, Goal, Query};
+use super::prices::Prices;
+use crate::Result;
+use crate::deadline::Deadline;
+use crate::kidney::exchanges::Exchanges;
+use crate::kidney::{Plan, Pool, Rules, Value};
+
+/// A pool cut down to what the plans on target may use.
+#[derive(Debug)]
+pub(crate) struct Presolved {
+    pub exchanges: Exchanges,
+    /// How many exchanges there were before the cut.
+    pub listed: usize,
+    /// The best plan known.
+    pub best: Vec<usize>,
+    /// Whether `best` is optimal. If not, time ran out and the fields below are unfinished.
+    pub proved: bool,
+    /// The least value of a plan on target, at each level that has one.
+    pub floors: Vec<i64>,
+    /// The prices that bound each level.
+    pub prices: Vec<Prices>,
+    /// Per vertex: whether the prices prove it matched in every plan on target.
+    pub required: Vec<bool>,
+}
+
+impl Presolved {
+    /// Optimises level by level. `slack` lowers the last level's floor, and `None` removes it.
+    pub fn new(pool: &Pool, rules: &Rules, slack: Option<Value>, deadline: &Deadline) -> Result<Self> {
+        let (listed, levels) = (Exchanges::list(pool, rules, deadline)?, rules.objective.len());
+        let mut this = Self {
+            proved: listed.is_some(),
+            listed: listed.as_ref().map_or(0, Exchanges::len),
+            exchanges: listed.unwrap_or_else(|| Exchanges::none(pool.vertices(), levels)),
+            best: Vec::new(),
+            floors: Vec::new(),
+            prices: Vec::new(),
+            required: vec![false; pool.vertices()],
+        };
+        for level in 0..levels {
+            let (prices, shares) = Prices::solve(&this.exchanges, &this.floors, deadline)?;
+            this.round(&shares);
+            this.proved = this.proved && this.optimise(&prices, deadline)?;
+            if !this.proved {
+                break;
+            }
+            if let Some(slack) = if level + 1 == levels { slack } else { Some(Value(0)) } {
+                this.floors.push(this.optima()[level] - slack.0 / this.exchanges.units[level].0);
+                this.required = either(&this.required, &prices.indispensable(&this.floors));
+                this.keep(&prices.affordable(&this.exchanges, &this.floors));
+            }
+            this.prices.push(prices);
+        }
+        Ok(this)
+    }
+
+    /// The best plan's value at each level, in units.
+    pub fn optima(&self) -> Vec<i64> {
+        self.exchanges.total(&self.best)
+    }
+
+    /// All the plans on target.
+    pub fn on_target(&self) -> Query<'_> {
+        Query {
+            exchanges: &self.exchanges,
+            floors: &self.floors,
+            allowed: vec![true; self.exchanges.len()],
+            required: self.required.clone(),
+        }
+    }
+
+    pub fn plan(&self, pool: &Pool, rules: &Rules, plan: &[usize]) -> Plan {
+        Plan::new(pool, rules, plan.iter().map(|&c| self.exchanges.members(c)))
+    }
+
+    /// Drops the exchanges that are in no plan on target, if a short search can tell which they are.
+    ///
+    /// Prices cut little when the LP's bound is far from the optimum, as is usual with scores. Those are also
+    /// the pools with few plans on target, so a few solves find every exchange that they use.
+    pub fn narrow(&mut self, deadline: &Deadline) -> Result<()> {
+        let level = self.exchanges.levels() - 1;
+        let tight = self.prices.iter().all(|prices| prices.gap(&self.floors) < 1e-3);
+        if tight || self.floors.len() <= level {
+            return Ok(());
+        }
+        let mut patience = crate::knob("PATIENCE", 3e7) as u64 / (self.exchanges.len() as u64 + 500);
+        let mut unseen = vec![true; self.exchanges.len()];
+        let mut plan = self.best.clone();
+        loop {
+            plan.iter().for_each(|&c| unseen[c] = false);
+            patience = patience.saturating_sub(50);
+            match self.on_target().ask(Goal::Novel { marked: &unseen, patience: &mut patience }, deadline)? {
+                Answer::Found(novel) if patience > 0 => plan = novel,
+                Answer::Impossible => break,
+                _ => return Ok(()),
+            }
+        }
+        self.keep(&unseen.iter().map(|unseen| !unseen).collect::<Vec<_>>());
+        for level in 0..=level {
+            self.prices[level] = Prices::solve(&self.exchanges, &self.floors[..level], deadline)?.0;
+        }
+        Ok(())
+    }
+
+    /// Packs exchanges in order of their share in the LP's optimum, and keeps the plan if it is the best so far.
+    fn round(&mut self, shares: &[f64]) {
+        let mut order: Vec<usize> = (0..shares.len()).collect();
+        order.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
+        let mut used = vec![false; self.exchanges.vertices];
+        let mut plan = Vec::new();
+        for c in order {
+            let members = self.exchanges.members(c);
+            if members.iter().all(|&vertex| !used[vertex as usize]) {
+                members.iter().for_each(|&vertex| used[vertex as usize] = true);
+                plan.push(c);
+            }
+        }
+        self.offer(plan);
+    }
+
+    fn offer(&mut self, plan: Vec<usize>) {
+        if self.exchanges.total(&plan) > self.optima() {
+            self.best = plan;
+        }
+    }
+
+    /// Makes `best` optimal at the next level. False if time ran out.
+    ///
+    /// Asking for a value near the bound leaves a small problem, whose best plan, if it has one, is the best of
+    /// all. Each refusal lowers the bound, and the next request reaches further below it.
+    fn optimise(&mut self, prices: &Prices, deadline: &Deadline) -> Result<bool> {
+        let level = self.floors.len();
+        let mut bound = prices.gap(&self.floors).floor() as i64;
+        let mut reach = bound >> 12;
+        for refusals in 0.. {
+            if self.optima()[level] >= bound {
+                break;
+            }
+            let floor = (bound - reach).max(self.optima()[level] + 1);
+            let floors = [&self.floors[..], &[floor]].concat();
+            let query = Query {
+                exchanges: &self.exchanges,
+                floors: &floors,
+                allowed: prices.affordable(&self.exchanges, &floors),
+                required: either(&self.required, &prices.indispensable(&floors)),
+            };
+            match query.ask(Goal::Best(level), deadline)? {
+                Answer::Found(plan) => {
+                    self.best = plan;
+                    break;
+                }
+                Answer::Impossible => (bound, reach) = (floor - 1, 2 * reach + i64::from(refusals > 0)),
+                Answer::Stopped(plan) => {
+                    self.offer(plan.unwrap_or_default());
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn keep(&mut self, kept: &[bool]) {
+        let chosen: Vec<usize> = (0..kept.len()).filter(|&c| kept[c]).collect();
+        self.best.iter_mut().for_each(|c| *c = chosen.binary_search(c).expect("the best plan is on target"));
+        self.exchanges = self.exchanges.select(&chosen);
+    }
+}
+
+fn either(a: &[bool], b: &[bool]) -> Vec<bool> {
+    a.iter().zip(b).map(|(a, b)| a | b).collect()
+}

@@ -1,0 +1,24 @@
+//! The main job: plans drawn from the target, and each recipient's chance.
+
+mod draws;
+mod report;
+mod run;
+mod sampler;
+mod settings;
+mod stopping;
+
+pub use report::{Chance, Diagnostics, Estimate, Sample};
+pub use run::{Progress, Run, Stage};
+pub use settings::{Distinct, SampleSettings};
+
+use std::ops::ControlFlow;
+
+use super::Pool;
+use crate::{Gpu, Result};
+
+/// Draws plans from the target, and estimates each recipient's chance.
+///
+/// To follow its progress, cancel it or share a thread with it, use a [`Run`].
+pub fn sample(gpu: &Gpu, pool: &Pool, settings: &SampleSettings) -> Result<Sample> {
+    Run::new(gpu, pool, settings)?.complete(|_| ControlFlow::Continue(()))
+}

@@ -1,0 +1,66 @@
+//! One proved optimal plan, or a list of them. No adapter is needed.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::optimise::enumerate;
+use super::optimise::presolve::Presolved;
+use super::{DEFAULT_TIME_LIMIT, Plan, Pool, Rules, Value};
+use crate::Result;
+use crate::deadline::Deadline;
+
+/// What [`solve`] is asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SolveSettings {
+    /// The programme's rules.
+    pub rules: Rules,
+    /// List optimal plans up to this many, in place of finding one.
+    pub list: Option<usize>,
+    /// Listed plans must differ in who is matched.
+    pub by_recipients: bool,
+    /// When to give up and return what is known. Default one hour.
+    pub time_limit: Duration,
+}
+
+impl Default for SolveSettings {
+    fn default() -> Self {
+        Self { rules: Rules::default(), list: None, by_recipients: false, time_limit: DEFAULT_TIME_LIMIT }
+    }
+}
+
+/// What [`solve`] found.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Solution {
+    /// The best value under the last objective.
+    pub optimum: Value,
+    /// The best value under each objective.
+    pub optima: Vec<Value>,
+    /// False if time ran out first; the values are then those of the best plan found.
+    pub proved: bool,
+    /// One plan, or the list.
+    pub plans: Vec<Plan>,
+    /// For a list: whether it holds every optimal plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complete: Option<bool>,
+}
+
+/// Finds an optimal plan and proves it so.
+pub fn solve(pool: &Pool, settings: &SolveSettings) -> Result<Solution> {
+    let SolveSettings { rules, list, by_recipients, time_limit } = settings;
+    rules.check()?;
+    let deadline = Deadline::after(*time_limit);
+    let problem = Presolved::new(pool, rules, Some(Value(0)), &deadline)?;
+    let best = problem.plan(pool, rules, &problem.best);
+    let (optimum, optima, proved) = (best.value, best.values.clone(), problem.proved);
+    let (plans, complete) = match list {
+        Some(limit) if proved => {
+            let recipients = by_recipients.then_some(pool.recipients().len());
+            let (plans, complete) = enumerate::list(&problem, recipients, *limit, &deadline)?;
+            (plans.iter().map(|plan| problem.plan(pool, rules, plan)).collect(), Some(complete))
+        }
+        _ => (vec![best], list.map(|_| false)),
+    };
+    Ok(Solution { optimum, optima, proved, plans, complete })
+}

@@ -1,0 +1,167 @@
+//! Exact scores, and the rules that say which plans are allowed and which are best.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Serialize, Serializer};
+
+use crate::error::require;
+use crate::{Error, Result};
+
+const MILLION: i64 = 1_000_000;
+
+/// A score or a sum of scores, held in millionths so that sums are exact: 0.1 + 0.2 equals 0.3.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(pub(crate) i64);
+
+impl Value {
+    /// The value of one transplant.
+    pub const ONE: Self = Self(MILLION);
+    /// The largest size of one score. A whole pool of such scores still adds up within 64 bits.
+    pub const MAX_SCORE: f64 = 1e8;
+
+    /// Rounds a score to six decimals.
+    pub fn from_score(score: f64) -> Result<Self> {
+        if score.abs() <= Self::MAX_SCORE {
+            Ok(Self((score * MILLION as f64).round() as i64))
+        } else {
+            Err(Error::Input(format!("the score {score} is not a number between -1e8 and 1e8")))
+        }
+    }
+
+    /// The nearest `f64`.
+    pub fn to_f64(self) -> f64 {
+        self.0 as f64 / MILLION as f64
+    }
+}
+
+impl std::iter::Sum for Value {
+    fn sum<I: Iterator<Item = Self>>(values: I) -> Self {
+        Self(values.map(|value| value.0).sum())
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sign = if self.0 < 0 { "-" } else { "" };
+        let text = format!("{sign}{}.{:06}", self.0.abs() / MILLION, self.0.abs() % MILLION);
+        f.pad(text.trim_end_matches('0').trim_end_matches('.'))
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0 % MILLION == 0 {
+            serializer.serialize_i64(self.0 / MILLION)
+        } else {
+            serializer.serialize_f64(self.to_f64())
+        }
+    }
+}
+
+/// What a plan is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Objective {
+    /// The number of recipients matched.
+    Transplants,
+    /// The sum of the transplants' scores.
+    Weight,
+}
+
+impl Objective {
+    /// What a transplant with this score adds.
+    pub(crate) fn of(self, score: Value) -> Value {
+        match self {
+            Self::Transplants => Value::ONE,
+            Self::Weight => score,
+        }
+    }
+}
+
+impl FromStr for Objective {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.trim().to_lowercase().as_str() {
+            "transplants" => Ok(Self::Transplants),
+            "weight" => Ok(Self::Weight),
+            _ => Err(Error::Setting("the objectives are `transplants` and `weight`".into())),
+        }
+    }
+}
+
+impl fmt::Display for Objective {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Transplants => "transplants",
+            Self::Weight => "weight",
+        })
+    }
+}
+
+/// A programme's rules: how long exchanges may be, and what makes one plan better than another.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Rules {
+    /// The most recipients in a cycle; 0 allows no cycles. Default 3.
+    pub max_cycle: usize,
+    /// The most recipients in a chain; 0 allows no chains. Default 2.
+    pub max_chain: usize,
+    /// Ranked objectives: each breaks the ties that those before it leave. Default: transplants alone.
+    pub objective: Vec<Objective>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { max_cycle: 3, max_chain: 2, objective: vec![Objective::Transplants] }
+    }
+}
+
+impl Rules {
+    pub(crate) fn check(&self) -> Result<()> {
+        let levels = &self.objective;
+        require(!levels.is_empty(), "at least one objective is needed")?;
+        let repeats = (1..levels.len()).any(|level| levels[..level].contains(&levels[level]));
+        require(!repeats, "an objective may be named only once")
+    }
+}
+
+/// The distribution that plans are drawn from. With ranked objectives it refers to the last, and the earlier
+/// ones are held at their optima.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Target {
+    /// Uniform over the optimal plans.
+    #[default]
+    Optimal,
+    /// Uniform over the plans whose value is within this much of the optimum.
+    Slack(f64),
+    /// Every plan, in proportion to exp(beta x value).
+    Beta(f64),
+}
+
+impl Target {
+    pub(crate) fn check(self) -> Result<()> {
+        match self {
+            Self::Optimal => Ok(()),
+            Self::Slack(slack) => require((0.0..=1e12).contains(&slack), "slack must be from 0 to 1e12"),
+            Self::Beta(beta) => require((0.0..=1e6).contains(&beta), "beta must be from 0 to 1e6"),
+        }
+    }
+
+    /// How far below the optimum a plan may be; `None` for any distance.
+    pub(crate) fn slack(self) -> Option<Value> {
+        match self {
+            Self::Optimal => Some(Value(0)),
+            Self::Slack(slack) => Some(Value((slack * MILLION as f64).round() as i64)),
+            Self::Beta(_) => None,
+        }
+    }
+
+    pub(crate) fn beta(self) -> f64 {
+        match self {
+            Self::Beta(beta) => beta,
+            _ => 0.0,
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! GFlowNets in WGSL compute shaders, for kidney exchange first.
+
+mod deadline;
+mod error;
+mod eval;
+mod gpu;
+mod input;
+pub mod kidney;
+mod nn;
+mod train;
+
+pub use error::{Error, Result};
+pub use gpu::{Adapter, Gpu, adapters, wgpu};
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 { std::env::var(name).map_or(default, |v| v.parse().unwrap()) } // TEMP

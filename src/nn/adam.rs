@@ -1,0 +1,70 @@
+//! The Adam optimiser.
+
+use super::Parameters;
+use crate::Result;
+use crate::gpu::{Buffer, Gpu, Kernel, Resource, Stream, shader_struct, source};
+
+const FIRST_DECAY: f32 = 0.9;
+
+shader_struct! {
+    struct Args { first: u32, count: u32, rate: f32, second_scale: f32, first_decay: f32, second_decay: f32, epsilon: f32 }
+}
+
+pub(crate) struct Adam {
+    pub first_moments: Buffer<f32>,
+    pub second_moments: Buffer<f32>,
+    pub steps: u64,
+    second_decay: f32,
+    epsilon: f32,
+    kernels: [Kernel; 2],
+}
+
+impl Adam {
+    pub fn new(gpu: &Gpu, parameters: &Parameters, second_decay: f32, epsilon: f32) -> Result<Self> {
+        Ok(Self {
+            first_moments: gpu.zeros("first moments", parameters.values.len())?,
+            second_moments: gpu.zeros("second moments", parameters.values.len())?,
+            steps: 0,
+            second_decay,
+            epsilon,
+            kernels: gpu.kernels(source!["nn/adam"], &[], ["adam", "shift"])?,
+        })
+    }
+
+    /// Moves the parameters against their gradients.
+    pub fn step(&mut self, stream: &mut Stream, parameters: &Parameters, rate: f32) -> Result<()> {
+        self.steps += 1;
+        let correction = |decay: f32| (1.0 - f64::from(decay).powf(self.steps as f64)) as f32;
+        for run in parameters.blocks.chunk_by(|a, b| a.rate == b.rate) {
+            let (first, end) = (run[0].range.start / 4, run[run.len() - 1].range.end.div_ceil(4));
+            let args = Args {
+                first: first as u32,
+                count: (end - first) as u32,
+                rate: rate * run[0].rate / correction(FIRST_DECAY),
+                second_scale: 1.0 / correction(self.second_decay),
+                first_decay: FIRST_DECAY,
+                second_decay: self.second_decay,
+                epsilon: self.epsilon,
+            };
+            stream.run(&self.kernels[0], &self.resources(parameters), args, [end - first, 1])?;
+        }
+        Ok(())
+    }
+
+    /// Adds `change` to the parameters, between two steps. The moments are left as they are.
+    pub fn shift(&self, stream: &mut Stream, parameters: &Parameters, change: &[f32]) -> Result<()> {
+        stream.write(&parameters.gradients, change)?;
+        let count = change.len() / 4;
+        let args = Args { count: count as u32, ..Args::default() };
+        stream.run(&self.kernels[1], &self.resources(parameters), args, [count, 1])
+    }
+
+    fn resources<'a>(&'a self, parameters: &'a Parameters) -> [(&'static str, &'a dyn Resource); 4] {
+        [
+            ("values", &parameters.values),
+            ("gradients", &parameters.gradients),
+            ("first_moments", &self.first_moments),
+            ("second_moments", &self.second_moments),
+        ]
+    }
+}

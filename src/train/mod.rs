@@ -1,0 +1,49 @@
+//! Training a policy: what it shows a loss, the losses, and a population to learn from.
+
+mod batch;
+mod loss;
+mod population;
+
+use rand::RngExt;
+use rand::rngs::Xoshiro256PlusPlus;
+
+pub(crate) use batch::{Batch, Score, Trajectory};
+pub(crate) use loss::TrajectoryBalance;
+pub(crate) use population::{Objects, Outcome, Population};
+
+use crate::Result;
+use crate::gpu::Stream;
+use crate::nn::{Adam, Parameters};
+
+/// The host's generator, which also hands each dispatch its key.
+pub(crate) type Random = Xoshiro256PlusPlus;
+
+/// A key for the shaders' counter-based generator.
+pub(crate) fn key(random: &mut Random) -> glam::UVec2 {
+    glam::UVec2::new(random.random(), random.random())
+}
+
+/// A policy whose forward pass has filled a batch with scores.
+pub(crate) trait Policy {
+    fn parameters(&self) -> &Parameters;
+
+    fn batch(&self) -> &Batch;
+
+    /// Turns the gradients of the batch's scores into gradients of the parameters.
+    fn backward(&self, stream: &mut Stream) -> Result<()>;
+}
+
+/// A loss and an optimiser.
+pub(crate) struct Trainer {
+    pub loss: TrajectoryBalance,
+    pub adam: Adam,
+}
+
+impl Trainer {
+    /// One gradient step on the policy's batch. Nothing is read back.
+    pub fn step(&mut self, stream: &mut Stream, policy: &impl Policy, rate: f32) -> Result<()> {
+        self.loss.differentiate(stream, policy.batch())?;
+        policy.backward(stream)?;
+        self.adam.step(stream, policy.parameters(), rate)
+    }
+}
