@@ -25,7 +25,6 @@ struct Walker {
     used: array<u32, USED_WORDS>,
 }
 
-@group(1) @binding(0) var<uniform> args: Args;
 @group(0) @binding(0) var<storage, read_write> plans: array<u32>;
 @group(0) @binding(1) var<storage, read_write> log_q: array<f32>;
 @group(0) @binding(2) var<storage, read_write> walkers: array<Walker>;
@@ -48,7 +47,8 @@ fn take(partners: u32, slot: u32, exchange: u32, trajectory: u32) -> Vector {
 }
 
 @compute @workgroup_size(LANES)
-fn rollout(@builtin(global_invocation_id) id: vec3u) {
+fn rollout(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
     if id.x >= args.count { return; }
     let me = args.first + id.x;
     let key = fork(args.key, me);

@@ -4,15 +4,13 @@
 
 struct Args {
     key: vec2u,
+    // The sweep goes backward if `start` is above `end`.
     start: u32,
     end: u32,
     first: u32,
     count: u32,
     capacity: u32,
     beta: f32,
-    // 1 to go from `end` down to `start`.
-    backward: u32,
-    unused: u32,
 }
 
 struct Draw {
@@ -20,7 +18,6 @@ struct Draw {
     exchange: u32,
 }
 
-@group(1) @binding(0) var<uniform> args: Args;
 @group(0) @binding(0) var<storage, read_write> draws: array<Draw>;
 
 fn assign(exchange: u32, holder: u32, plan: u32) {
@@ -32,15 +29,16 @@ fn assign(exchange: u32, holder: u32, plan: u32) {
 }
 
 @compute @workgroup_size(LANES)
-fn sweep(@builtin(global_invocation_id) id: vec3u) {
+fn sweep(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
     if id.x >= args.count { return; }
     let me = args.first + id.x;
     let key = fork(args.key, me);
-    let backward = args.backward == 1u;
+    let backward = args.start > args.end;
     var softmax = draws[me].softmax;
     var chosen = draws[me].exchange;
-    for (var done = 0u; done < args.end - args.start; done++) {
-        let index = select(args.start + done, args.end - 1u - done, backward);
+    for (var done = 0u; done < max(args.start, args.end) - min(args.start, args.end); done++) {
+        let index = select(args.start + done, args.start - 1u - done, backward);
         let slice = slices[index];
         let current = plans[slice.pivot * args.capacity + me];
         if index == select(slice.first, slice.last, backward) { softmax = Softmax(); }

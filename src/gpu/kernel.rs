@@ -45,7 +45,7 @@ struct Variable {
     name: String,
     binding: u32,
     kind: wgpu::BufferBindingType,
-    /// The size of the variable or, for an array of no fixed length, of one element.
+    /// The size of the variable or, for an array, of one element.
     size: usize,
     fields: Vec<(String, usize)>,
 }
@@ -167,7 +167,7 @@ impl Variable {
             _ => wgpu::BufferBindingType::Uniform,
         };
         let element = match &module.types[global.ty].inner {
-            naga::TypeInner::Array { base, size: naga::ArraySize::Dynamic, .. } => &module.types[*base].inner,
+            naga::TypeInner::Array { base, .. } => &module.types[*base].inner,
             whole => whole,
         };
         let members = if let naga::TypeInner::Struct { members, .. } = element { &members[..] } else { &[] };

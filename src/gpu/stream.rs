@@ -139,7 +139,7 @@ impl Stream {
 }
 
 impl Drop for Stream {
-    fn drop(&mut self) { if let Some(p) = &self.profile { eprintln!("{p:#.0?}") } } // TEMP
+    fn drop(&mut self) { if let Some(p) = &self.profile { eprintln!("{p:#.2?}") } } // TEMP
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {

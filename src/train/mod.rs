@@ -1,5 +1,6 @@
 //! Training a policy: what it shows a loss, the losses, and a population to learn from.
 
+mod anneal;
 mod batch;
 mod loss;
 mod population;
@@ -7,7 +8,8 @@ mod population;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 
-pub(crate) use batch::{Batch, Score, Trajectory};
+pub(crate) use anneal::Ensemble;
+pub(crate) use batch::Batch;
 pub(crate) use loss::TrajectoryBalance;
 pub(crate) use population::{Objects, Outcome, Population};
 

@@ -9,8 +9,17 @@ use super::prior::Prior;
 use super::{Moves, Packing, Rollouts};
 use crate::gpu::{Gpu, LOOP_BUDGET, Stream};
 use crate::nn::Adam;
-use crate::train::{Objects, Outcome, Policy, Population, Random, Trainer, TrajectoryBalance, key};
-use crate::{Result, knob};
+use crate::train::{Ensemble, Objects, Outcome, Policy, Population, Random, Trainer, TrajectoryBalance, key};
+use crate::Result;
+
+/// Beta times the largest value of an exchange: at the start, when sweeps break up even that one with ease,
+/// and for choosing the order of the pivots.
+const FIRST_BETA: f64 = 3.0;
+const ORDER_BETA: f64 = 24.0;
+/// Beta stops rising when this share of the population is optimal.
+const OPTIMAL_SHARE: f64 = 0.75;
+const COOLING_STEPS: usize = 64;
+const LEARNING_RATE: f64 = 0.02;
 
 /// How a policy is trained. Users set none of this.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +36,7 @@ pub(crate) struct Recipe {
 
 impl Default for Recipe {
     fn default() -> Self {
-        Self { batch: knob("BATCH", 128.0) as usize, population: knob("POP", 512.0) as usize, loop_budget: LOOP_BUDGET, patience: 1 }
+        Self { batch: 128, population: crate::knob("POP", 512.0) as usize, loop_budget: LOOP_BUDGET, patience: 1 }
     }
 }
 
@@ -50,12 +59,12 @@ pub(crate) struct Learner {
 impl Learner {
     pub fn new(gpu: &Gpu, stream: &mut Stream, packing: &Packing, moves: &Moves, recipe: Recipe, seeds: &mut Random) -> Result<Self> {
         let mut random = Random::from_rng(seeds);
-        let beta = (knob("B0", 2.0) / packing.scale).min(ceiling(packing));
-        let order = Prior::new(packing, (3.0 * beta).min(ceiling(packing))).order(packing, &mut random);
+        let beta = (FIRST_BETA / packing.scale).min(ceiling(packing));
+        let order = Prior::new(packing, (ORDER_BETA / packing.scale).min(ceiling(packing))).order(packing, &mut random);
         let policy = FlowPolicy::new(gpu, packing, &order, recipe.batch, recipe.loop_budget, &mut random)?;
         let trainer = Trainer {
-            loss: TrajectoryBalance::new(gpu, 1, knob("CLIP", 2.0) as f32)?,
-            adam: Adam::new(gpu, policy.parameters(), knob("B2", 0.99) as f32, knob("EPS", 1e-4) as f32)?,
+            loss: TrajectoryBalance::new(gpu, 1, 2.0)?,
+            adam: Adam::new(gpu, policy.parameters(), 0.99, 1e-4)?,
         };
         let imitation = vec![0.0; policy.parameters().values.len()];
         let prior = Prior::new(packing, beta);
@@ -66,7 +75,7 @@ impl Learner {
             let (population, all) = (Population::new(gpu, packing.vertices(), recipe.population)?, 0..recipe.population);
             let rollouts = Rollouts::new(gpu, packing, recipe.population)?;
             learner.draw(stream, &population.members, &rollouts, all.clone())?;
-            moves.sweep(stream, &population.members, all, beta, knob("WARM", 5.0) as usize, &mut learner.random)?;
+            moves.sweep(stream, &population.members, all, beta, 5 * recipe.patience, &mut learner.random)?;
             learner.population = Some(population);
         }
         Ok(learner)
@@ -97,13 +106,14 @@ impl Learner {
         if let Some(population) = &self.population {
             fresh = size / 2;
             population.lend(stream, plans)?;
-            moves.sweep(stream, plans, fresh..size, self.beta, knob("SW", 2.0) as usize, &mut self.random)?;
+            let rounds = if self.cooling.is_none() { 2 } else { 1 };
+            moves.sweep(stream, plans, fresh..size, self.beta, rounds, &mut self.random)?;
         }
         self.policy.forward(stream, fresh, key(&mut self.random))?;
         moves.appraise(stream, plans, size)?;
         plans.reward(stream, self.policy.batch(), self.beta)?;
         let left = self.cooling.as_ref().map_or(1.0, |c| c.end.saturating_sub(self.steps) as f64 / c.len() as f64);
-        self.trainer.step(stream, &self.policy, (knob("LR", 0.012) * (knob("FLAT", 1.5) * left).min(1.0)) as f32)?;
+        self.trainer.step(stream, &self.policy, (LEARNING_RATE * (1.5 * left).min(1.0)) as f32)?;
         self.steps += 1;
 
         let (pass, judged) = match &mut self.population {
@@ -122,40 +132,22 @@ impl Learner {
 
     /// Moves beta towards the value at which most draws are useful, as far as the population can follow.
     fn anneal(&mut self, stream: &mut Stream, packing: &Packing, outcomes: &[Outcome]) -> Result<()> {
-        const NUDGE: f64 = 1.02;
-        let lowest = outcomes.iter().map(|o| o.energy).fold(f32::MAX, f32::min);
-        let weights = |beta: f64| -> Vec<f64> {
-            outcomes.iter().map(|o| ((self.beta - beta) * f64::from(o.energy - lowest)).min(50.0).exp()).collect()
-        };
-        let mean = |beta: f64, of: &dyn Fn(&Outcome) -> f64| {
-            let weights = weights(beta);
-            weights.iter().zip(outcomes).map(|(weight, o)| weight * of(o)).sum::<f64>() / weights.iter().sum::<f64>()
-        };
+        let ensemble = Ensemble { outcomes, beta: self.beta };
         // Most plans within a slack are at its edge, so that is where the draws should centre.
-        let edge = if packing.is_bounded() { packing.slacks[packing.slacks.len() - 1] as f64 } else { -1.0 };
-        let past_edge = |beta: f64| edge > 0.0 && mean(beta, &|o| o.energy.into()) <= edge;
-        let optimal = |beta: f64| mean(beta, &|o| f64::from(o.on_target == 1 && o.energy <= 0.0));
-        let high_enough = |beta: f64| beta >= ceiling(packing) || past_edge(beta) || optimal(beta) >= knob("SHARE", 0.8);
-        let follows = |beta: f64| {
-            let weights = weights(beta);
-            let effective = weights.iter().sum::<f64>().powi(2) / weights.iter().map(|w| w * w).sum::<f64>();
-            effective >= knob("ESS", 0.85) * weights.len() as f64 && (1.0 / knob("JUMP", 1.5)..=knob("JUMP", 1.5)).contains(&(beta / self.beta))
+        let edge = if packing.is_bounded() { packing.slacks[packing.slacks.len() - 1] as f64 } else { 0.0 };
+        let inside_edge = |beta: f64| edge > 0.0 && ensemble.mean(beta, |outcome| outcome.energy.into()) <= edge;
+        let optimal = |outcome: &Outcome| f64::from(outcome.on_target == 1 && outcome.energy <= 0.0);
+        let (beta, settled) = if inside_edge(self.beta) {
+            ensemble.advance(0.03 / packing.scale, |beta| !inside_edge(beta))
+        } else {
+            ensemble.advance(ceiling(packing), |beta| inside_edge(beta) || ensemble.mean(beta, optimal) >= OPTIMAL_SHARE)
         };
-
-        let falls = past_edge(self.beta / NUDGE);
-        let arrived = |beta: f64| if falls { !past_edge(beta / NUDGE) || beta * packing.scale < 0.01 } else { high_enough(beta) };
-        let nudge = |beta: f64| if falls { beta / NUDGE } else { (beta * NUDGE).min(ceiling(packing)) };
-        let mut beta = self.beta;
-        while !arrived(beta) && (beta == self.beta || follows(nudge(beta))) {
-            beta = nudge(beta);
-        }
-        if knob("V", 0.0) > 1.0 { eprintln!("step {} beta {:.3} -> {beta:.3} energy {:.2} opt {:.2}", self.steps, self.beta, mean(self.beta, &|o| o.energy.into()), optimal(self.beta)); }
-        // Past the point where one unit is all but forbidden, a higher beta changes nothing.
-        if arrived(beta) || beta > 30.0 {
-            self.cooling = Some(self.steps..self.steps + knob("COOL", 64.0) as usize * self.recipe.patience);
+        if crate::knob("V", 0.0) > 1.0 { eprintln!("step {} beta {:.3} -> {beta:.3} energy {:.2} opt {:.2}", self.steps, self.beta, ensemble.mean(self.beta, |o| o.energy.into()), ensemble.mean(self.beta, optimal)); } // TEMP
+        if settled {
+            self.cooling = Some(self.steps..self.steps + COOLING_STEPS * self.recipe.patience);
         }
         if let Some(population) = &mut self.population {
-            population.resample(stream, &weights(beta), &mut self.random)?;
+            population.resample(stream, &ensemble.weights(beta), &mut self.random)?;
         }
         self.beta = beta;
         self.prior.refit(packing, beta, 5);
@@ -171,7 +163,7 @@ impl Learner {
     }
 }
 
-/// A target with its own beta needs none higher.
+/// A target with its own beta needs none higher, and at 30 the loss of even one unit is all but forbidden.
 fn ceiling(packing: &Packing) -> f64 {
-    if packing.is_bounded() { f64::MAX } else { packing.beta.max(1e-9) }
+    if packing.is_bounded() { 30.0 } else { packing.beta.clamp(1e-6 / packing.scale, 30.0) }
 }

@@ -12,7 +12,7 @@ use crate::train::{Objects, Random, key};
 
 shader_struct! {
     struct SweepArgs {
-        key: UVec2, start: u32, end: u32, first: u32, count: u32, capacity: u32, beta: f32, backward: u32, unused: u32,
+        key: UVec2, start: u32, end: u32, first: u32, count: u32, capacity: u32, beta: f32,
     }
 }
 
@@ -58,7 +58,7 @@ impl Moves {
         };
 
         let constants = [lists.constants(), [("MEMBERS", members), ("LEVELS", exchanges.levels())]].concat();
-        let files = source!["shared/random", "shared/softmax", "kidney/lists", "kidney/exchanges", "kidney/sweep"];
+        let files = source!["shared/opaque_args", "shared/random", "shared/softmax", "kidney/lists", "kidney/exchanges", "kidney/sweep"];
         let [sweep] = gpu.kernels(files, &constants, ["sweep"])?;
         let files = source!["shared/objects", "kidney/lists", "kidney/exchanges", "kidney/appraise"];
         let [appraise] = gpu.kernels(files, &constants, ["appraise"])?;
@@ -86,11 +86,13 @@ impl Moves {
         random: &mut Random,
     ) -> Result<()> {
         let (first, count, capacity) = (range.start as u32, range.len() as u32, plans.capacity as u32);
-        for backward in (0..rounds).flat_map(|_| [0, 1]) {
-            let args = SweepArgs { key: key(random), first, count, capacity, beta: beta as f32, backward, ..Default::default() };
-            for index in 0..self.dispatches.len() {
-                let Range { start, end } = self.dispatches[if backward == 1 { self.dispatches.len() - 1 - index } else { index }];
-                stream.run(&self.sweep, &self.resources(plans), SweepArgs { start, end, ..args }, [range.len(), 1])?;
+        let forward: Vec<_> = self.dispatches.iter().map(|slices| (slices.start, slices.end)).collect();
+        let backward: Vec<_> = forward.iter().rev().map(|&(start, end)| (end, start)).collect();
+        for dispatches in (0..rounds).flat_map(|_| [&forward, &backward]) {
+            let key = key(random);
+            for &(start, end) in dispatches {
+                let args = SweepArgs { key, start, end, first, count, capacity, beta: beta as f32 };
+                stream.run(&self.sweep, &self.resources(plans), args, [range.len(), 1])?;
             }
         }
         Ok(())

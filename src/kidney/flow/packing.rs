@@ -27,7 +27,7 @@ pub(crate) struct Packing {
     origins: Vec<usize>,
     /// The presolved problem's exchanges that are in every plan on target.
     fixed: Vec<usize>,
-    /// The most value that an exchange has per member: the scale of energies.
+    /// The largest value of an exchange at the last level: the scale of energies.
     pub scale: f64,
 }
 
@@ -42,12 +42,11 @@ impl Packing {
         let (optima, last) = (problem.optima(), all.levels() - 1);
         let slack = |level: usize| problem.floors.get(level).map_or(NO_FLOOR, |floor| optima[level] - floor);
         let beta = target.beta() * all.units[last].to_f64();
-        let per_member = |c: usize| exchanges.values(c)[last].abs() as f64 / exchanges.members(c).len() as f64;
-        let scale = (0..exchanges.len()).map(per_member).fold(0.5, f64::max);
+        let scale = (0..exchanges.len()).map(|c| exchanges.values(c)[last].abs()).fold(1, i64::max) as f64;
 
         // One unit lost at a level must outweigh all that the later levels could gain by it, and their slack.
         let mut prices = Prices { vertices: vec![0.0; exchanges.vertices], levels: vec![0.0; all.levels()] };
-        let mut outweigh = scale + if problem.floors.len() > last { slack(last) as f64 } else { 8.0 / beta.max(1e-9) };
+        let mut outweigh = scale + if problem.floors.len() > last { slack(last) as f64 } else { 8.0 / beta.max(1e-6 / scale) };
         for (level, own) in problem.prices.iter().enumerate().rev() {
             let weight = if level == last { 1.0 } else { outweigh };
             for (price, &origin) in prices.vertices.iter_mut().zip(&vertex_origins) {

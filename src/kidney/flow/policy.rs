@@ -97,18 +97,17 @@ impl FlowPolicy {
         let (roles, links) = roles(packing, &lists);
 
         let mut blocks = Blocks::default();
-        let mut add = |name: &str, rate: f64, count: usize, size: f64| {
-            let values = (0..count).map(|_| size as f32 * (2.0 * random.random::<f32>() - 1.0));
-            (blocks.add(name, rate as f32, values) / WIDTH) as u32
+        let mut add = |name: &str, rate: f32, count: usize, size: f32| {
+            let values = (0..count).map(|_| size * (2.0 * random.random::<f32>() - 1.0));
+            (blocks.add(name, rate, values) / WIDTH) as u32
         };
-        use crate::knob;
-        add("block", knob("RB", 1.0), BLOCK * WIDTH, knob("IB", 0.3));
+        add("block", 1.0, BLOCK * WIDTH, 0.3);
         let shape = Shape {
-            embeddings: add("embeddings", knob("RE", 1.0), n * WIDTH, knob("IE", 0.3)),
-            pivots: add("pivots", knob("RP", 1.0), n * WIDTH, knob("IP", 0.3)),
-            readouts: add("readouts", knob("RF", 1.0), n * WIDTH, 0.0),
-            vertex_biases: add("vertex biases", knob("RA", 3.0), n, 0.0),
-            choice_biases: add("choice biases", knob("RC", 1.0), lists.choices, 0.0),
+            embeddings: add("embeddings", 1.0, n * WIDTH, 0.15),
+            pivots: add("pivots", 1.0, n * WIDTH, 0.15),
+            readouts: add("readouts", 1.0, n * WIDTH, 0.0),
+            vertex_biases: add("vertex biases", 3.0, n, 0.0),
+            choice_biases: add("choice biases", 1.0, lists.choices, 0.0),
             vertices: n as u32,
             slices: lists.slices.len() as u32,
             choices: lists.choices as u32,
@@ -131,7 +130,7 @@ impl FlowPolicy {
         let shared = source!["shared/random", "shared/softmax", "shared/scores", "nn/residual", "kidney/lists", "kidney/head"];
         let rollout = |records: usize| {
             let constants = [lists.constants(), [("USED_WORDS", used_words(packing)), ("RECORDS", records)]].concat();
-            let kernels = gpu.kernels(&[&shared[..], source!["kidney/rollout"]].concat(), &constants, ["rollout"]);
+            let kernels = gpu.kernels(&[&shared[..], source!["shared/opaque_args", "kidney/rollout"]].concat(), &constants, ["rollout"]);
             kernels.map(|[kernel]| kernel)
         };
         let backward = gpu.kernels(

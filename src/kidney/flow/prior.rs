@@ -1,10 +1,14 @@
 //! A mean-field guess at the tempered target, which orders the vertices and gives the policy its start.
 
+use glam::DVec2;
 use rand::RngExt;
 
 use super::Packing;
 use crate::eval::log_sum_exp;
 use crate::train::Random;
+
+/// The power to which what a partner has left is taken. At 1 the guess is too sure of itself.
+const URGENCY: f64 = 0.7;
 
 /// Takes an exchange's probability to be exp(-beta x cost) times a factor x for each of its vertices, and that of
 /// staying unmatched to be exp(-beta x price) times x. The factors make each vertex's probabilities add up to 1.
@@ -41,17 +45,34 @@ impl Prior {
         exchanges.chain([self.log_unmatched(packing, vertex)])
     }
 
-    /// The order of the pivots: fewest effective choices first, and the mostly unmatched last. A little noise gives
+    /// The order of the pivots. Next is always the vertex most at risk of being stranded: it has few effective
+    /// choices left, and little of its probability in them. The mostly unmatched come last. A little noise gives
     /// each policy an order of its own, and with it different weaknesses.
     pub fn order(&self, packing: &Packing, random: &mut Random) -> Vec<usize> {
-        let noise = crate::knob("NOISE", 0.5);
-        let rank = |vertex: usize| {
-            let entropy: f64 = self.log_choices(packing, vertex).map(|log_p| -log_p * log_p.exp()).sum();
-            entropy + crate::knob("UNM", 100.0) * self.log_unmatched(packing, vertex).exp() + noise * random.random::<f64>()
+        // A choice's p and p ln p, which add up to a vertex's mass and give its entropy.
+        let terms = |log_p: f64| DVec2::new(1.0, log_p) * log_p.exp();
+        let vertices = 0..packing.vertices();
+        let mut left: Vec<DVec2> = vertices.clone().map(|v| self.log_choices(packing, v).map(terms).sum()).collect();
+        let delay = |vertex: usize| 30.0 * self.log_unmatched(packing, vertex).exp() + 0.5 * random.random::<f64>();
+        let delays: Vec<f64> = vertices.clone().map(delay).collect();
+        let rank = |vertex: usize, left: DVec2| {
+            let mass = left.x.max(1e-9);
+            (mass.ln() - left.y / mass).max(0.0) + 2.0 * mass.ln() + delays[vertex]
         };
-        let ranks: Vec<f64> = (0..packing.vertices()).map(rank).collect();
-        let mut order: Vec<usize> = (0..packing.vertices()).collect();
-        order.sort_by(|&a, &b| ranks[a].total_cmp(&ranks[b]));
+
+        let mut ranks: Vec<f64> = vertices.clone().map(|vertex| rank(vertex, left[vertex])).collect();
+        let (mut waiting, mut order): (Vec<usize>, _) = (vertices.collect(), Vec::new());
+        let mut offered = vec![false; packing.exchanges.len()];
+        while let Some(next) = (0..waiting.len()).min_by(|&a, &b| ranks[waiting[a]].total_cmp(&ranks[waiting[b]])) {
+            let pivot = waiting.swap_remove(next);
+            for &c in packing.holding[pivot].iter().filter(|&&c| !std::mem::replace(&mut offered[c], true)) {
+                for vertex in packing.exchanges.members(c).iter().map(|&vertex| vertex as usize) {
+                    left[vertex] -= terms(self.log_exchange(packing, c));
+                    ranks[vertex] = rank(vertex, left[vertex]);
+                }
+            }
+            order.push(pivot);
+        }
         order
     }
 
@@ -62,11 +83,10 @@ impl Prior {
     pub fn logits(&self, packing: &Packing, lists: &[(usize, Vec<usize>)]) -> (Vec<f64>, Vec<f64>) {
         let unmatched: Vec<f64> = (0..packing.vertices()).map(|v| self.log_unmatched(packing, v)).collect();
         let (mut left, mut logits) = (unmatched.clone(), vec![0.0; packing.exchanges.len()]);
-        let hazard = crate::knob("HAZARD", 1.0);
         for (pivot, list) in lists.iter().rev() {
             let partners = |c: usize| packing.exchanges.members(c).iter().map(|&v| v as usize).filter(|v| v != pivot);
             for &c in list {
-                logits[c] = self.log_exchange(packing, c) - hazard * partners(c).map(|v| left[v]).sum::<f64>();
+                logits[c] = self.log_exchange(packing, c) - URGENCY * partners(c).map(|v| left[v]).sum::<f64>();
             }
             for &c in list {
                 let log_p = self.log_exchange(packing, c);

@@ -1,11 +1,11 @@
 //! The main job: plans drawn from the target, and each recipient's chance.
 
-mod draws;
+mod estimates;
+mod polish;
 mod report;
 mod run;
 mod sampler;
 mod settings;
-mod stopping;
 
 pub use report::{Chance, Diagnostics, Estimate, Sample};
 pub use run::{Progress, Run, Stage};

@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::sampler::Sampler;
-use super::stopping::{self, Verdict};
 use super::{Chance, Diagnostics, Distinct, Estimate, Sample, SampleSettings};
 use crate::deadline::{Background, Deadline};
 use crate::kidney::flow::{Packing, Recipe};
@@ -116,7 +115,7 @@ impl Run {
         }
         self.sampler.iter_mut().try_for_each(|sampler| sampler.stream.finish())?;
         let share = match (self.stage, &self.sampler) {
-            (Stage::Estimating, Some(sampler)) => Some(stopping::share_done(sampler, self.settings.precision).min(1.0)),
+            (Stage::Estimating, Some(sampler)) => Some(sampler.estimates.share_done(self.settings.precision).min(1.0)),
             (Stage::Drawing, _) => Some(self.plans.found.len() as f64 / self.settings.plans.max(1) as f64),
             _ => None,
         };
@@ -161,15 +160,11 @@ impl Run {
                 Stage::Drawing
             }
             Stage::Estimating => {
-                sampler.estimate(sampler.draws.plans.capacity)?;
-                match stopping::judge(sampler, self.settings.precision) {
-                    Verdict::Converged => Stage::Drawing,
-                    Verdict::DrawMore => Stage::Estimating,
-                    Verdict::TrainLonger => {
-                        sampler.train_longer();
-                        Stage::Training
-                    }
-                    Verdict::Replace(policy) => sampler.replace(policy).map(|()| Stage::Training)?,
+                sampler.estimate(sampler.draws.capacity)?;
+                match (sampler.review(self.settings.precision)?, sampler.is_trained()) {
+                    (true, _) => Stage::Drawing,
+                    (_, true) => Stage::Estimating,
+                    _ => Stage::Training,
                 }
             }
             _ => {

@@ -1,36 +1,17 @@
-//! Two policies, trained apart, and the estimates made from their draws.
+//! Two policies, trained apart, and their draws: weighed, resampled and polished until they follow the target.
 
-use rand::SeedableRng;
+use std::iter::repeat_n;
 
-use super::draws::{Draws, Hit};
-use crate::eval::{Coverage, Importance};
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::estimates::{Estimates, Hit, Verdict};
+use super::polish::{Polish, Polisher};
+use crate::Result;
+use crate::eval::log_sum_exp;
 use crate::gpu::{Gpu, Stream};
-use crate::kidney::flow::{Learner, Moves, Packing, Recipe};
-use crate::train::Random;
-use crate::{Result, knob};
-
-/// What has been learned from the draws of one pair of policies.
-#[derive(Clone)]
-pub(super) struct Estimates {
-    /// Over the draws as they came: gives log Z.
-    pub raw: Importance,
-    /// Over the draws that were kept and polished: gives each vertex's chance.
-    pub polished: Importance,
-    coverage: [Coverage; 2],
-}
-
-impl Estimates {
-    pub fn new(vertices: usize) -> Self {
-        Self { raw: Importance::new(0), polished: Importance::new(vertices), coverage: Default::default() }
-    }
-
-    /// The cross-check. For each policy: the share of the target, as the two see it together, that this one
-    /// alone draws so seldom that it could have missed a whole family of such plans.
-    pub fn missed(&self) -> [f64; 2] {
-        let log_limit = self.raw.log_z().0 + (self.raw.draws as f64 / knob("RARE", 50.0)).max(20.0).ln();
-        self.coverage.each_ref().map(|coverage| coverage.share_above(log_limit))
-    }
-}
+use crate::kidney::flow::{Learner, Moves, Packing, Recipe, Rollouts};
+use crate::train::{Objects, Random};
 
 pub(super) struct Sampler {
     pub packing: Packing,
@@ -42,8 +23,11 @@ pub(super) struct Sampler {
     pub stream: Stream,
     pub learners: [Learner; 2],
     pub moves: Moves,
-    pub draws: Draws,
+    pub draws: Objects,
+    pub rollouts: [Rollouts; 2],
     pub random: Random,
+    polisher: Polisher,
+    disagreements: usize,
     recipe: Recipe,
     gpu: Gpu,
 }
@@ -51,19 +35,24 @@ pub(super) struct Sampler {
 impl Sampler {
     pub fn new(gpu: &Gpu, packing: Packing, recipe: Recipe, seed: u64) -> Result<Self> {
         let (mut stream, mut random) = (Stream::new(gpu)?, Random::seed_from_u64(seed));
-        let draws = Draws::new(gpu, &packing)?;
-        let moves = Moves::new(gpu, &packing, draws.plans.capacity.max(recipe.population), recipe.loop_budget)?;
+        // A real GPU needs many plans at once to be busy.
+        let words: usize = if gpu.adapter().software { 1 << 18 } else { 1 << 22 };
+        let capacity = (words / packing.vertices().max(128)).next_power_of_two().max(512);
+        let moves = Moves::new(gpu, &packing, capacity, recipe.loop_budget)?;
         let mut learner = || Learner::new(gpu, &mut stream, &packing, &moves, recipe, &mut random);
         Ok(Self {
             learners: [learner()?, learner()?],
             estimates: Estimates::new(packing.vertices()),
             seen: vec![[false; 2]; packing.vertices()],
+            draws: Objects::new(gpu, packing.vertices(), capacity)?,
+            rollouts: [Rollouts::new(gpu, &packing, capacity)?, Rollouts::new(gpu, &packing, capacity)?],
+            polisher: Polisher::new(gpu, &packing, capacity, Random::from_rng(&mut random))?,
             trajectories: 0,
+            disagreements: 0,
             gpu: gpu.clone(),
             packing,
             stream,
             moves,
-            draws,
             random,
             recipe,
         })
@@ -80,51 +69,53 @@ impl Sampler {
         learner.expect("there are two").step(&mut self.stream, &self.packing, &self.moves)
     }
 
-    /// The trajectories that the present policies were trained on.
-    pub fn training_trajectories(&self) -> usize {
-        self.learners.iter().map(|learner| learner.steps * self.recipe.batch).sum()
-    }
-
-    /// Doubles the training of both policies.
-    pub fn train_longer(&mut self) {
-        self.learners.iter_mut().for_each(Learner::train_longer);
+    /// Whether the estimates have converged. If the policies need more training, this arranges it, and the
+    /// estimates start afresh.
+    pub fn review(&mut self, precision: f64) -> Result<bool> {
+        let trained = self.learners.iter().map(|learner| learner.steps * self.recipe.batch).sum();
+        let verdict = self.estimates.judge(precision, trained);
+        self.disagreements += usize::from(verdict == Verdict::Disagree);
+        match verdict {
+            Verdict::Converged => return Ok(true),
+            Verdict::DrawMore => return Ok(false),
+            Verdict::Replace(policy) => self.replace(policy)?,
+            // Training cannot bring back what a population has lost.
+            Verdict::Disagree if self.disagreements.is_multiple_of(2) => (0..2).try_for_each(|p| self.replace(p))?,
+            Verdict::Disagree | Verdict::TrainLonger => self.learners.iter_mut().for_each(Learner::train_longer),
+        }
         self.estimates = Estimates::new(self.packing.vertices());
+        Ok(false)
     }
 
     /// Starts one policy again from nothing, with more patience than any before it.
-    pub fn replace(&mut self, policy: usize) -> Result<()> {
+    fn replace(&mut self, policy: usize) -> Result<()> {
         self.recipe.patience += 1;
-        self.learners[policy] = Learner::new(&self.gpu, &mut self.stream, &self.packing, &self.moves, self.recipe, &mut self.random)?;
-        self.estimates = Estimates::new(self.packing.vertices());
+        let Self { gpu, stream, packing, moves, recipe, random, .. } = self;
+        self.learners[policy] = Learner::new(gpu, stream, packing, moves, *recipe, random)?;
         Ok(())
     }
 
     /// Draws `count` plans, and adds them to the estimates.
     pub fn estimate(&mut self, count: usize) -> Result<()> {
         let hits = self.draw(count)?;
-        let Estimates { raw, coverage, .. } = &mut self.estimates;
-        raw.draws += count as u64;
-        for hit in &hits {
-            raw.add(hit.log_weight, []);
-            coverage.iter_mut().zip(hit.own_log_weights).for_each(|(own, log_own)| own.add(log_own, hit.log_weight));
-        }
+        self.estimates.add_draws(count, &hits);
         if hits.is_empty() {
             return Ok(());
         }
 
         // Light draws are mostly dropped and heavy ones copied, with weights that keep every mean. The copies of a
         // draw are then averaged, so that the terms of the estimate stay independent.
-        let mean_weight = raw.log_z().0;
-        let log_unit = (raw.log_typical_weight() - knob("UNIT", 4.0).ln()).max(mean_weight - 0.2);
-        let copies = |hit: &Hit| match (hit.log_weight - log_unit).exp() {
-            units if units >= 1.0 => (hit.index, units.round() as usize, hit.log_weight),
-            _ => (hit.index, hit.copies(log_unit, &mut self.random), log_unit),
+        let log_mean = self.estimates.raw.log_z().0;
+        let log_unit = (self.estimates.raw.log_typical_weight() - 4_f64.ln()).max(log_mean - 0.2);
+        let family = |hit: &Hit| match (hit.log_weight - log_unit).exp() {
+            units @ 1.0.. => Some((hit.index, units.round() as usize, hit.log_weight)),
+            units => self.random.random_bool(units).then_some((hit.index, 1, log_unit)),
         };
-        let families: Vec<_> = hits.iter().map(copies).filter(|&(_, copies, _)| copies > 0).collect();
-        let parents: Vec<u32> = families.iter().flat_map(|&(index, copies, _)| std::iter::repeat_n(index, copies)).collect();
+        let families: Vec<_> = hits.iter().filter_map(family).collect();
+        let parents: Vec<u32> = families.iter().flat_map(|&(index, copies, _)| repeat_n(index, copies)).collect();
         // About as long is spent on polishing as on drawing.
-        let rounds = (knob("POLISH", 1.0) * (log_unit - mean_weight).exp()).min(knob("MAXR", 24.0)) as usize;
-        let tallies = self.polish(&parents, rounds, |draws| &draws.tallies)?;
+        let rounds = (log_unit - log_mean).exp().min(24.0) as usize;
+        let tallies = self.polish(&parents, rounds, true)?;
 
         let mut rows = tallies.chunks(self.packing.vertices());
         for (_, copies, log_weight) in families {
@@ -141,39 +132,53 @@ impl Sampler {
         Ok(())
     }
 
-    /// Some plans from the target, in random order, from enough draws to give about `wanted`.
+    /// Up to `wanted` plans from the target, in random order, from one batch of draws.
     ///
     /// This is rejection sampling. The few draws above its ceiling are copied, and polishing parts the copies.
     pub fn plans(&mut self, wanted: usize) -> Result<Vec<Vec<usize>>> {
         let raw = &self.estimates.raw;
         let log_ceiling = raw.log_typical_weight() + 2_f64.ln();
         let needed = 1.2 * wanted as f64 * (log_ceiling - raw.log_z().0).exp();
-        let hits = self.draw((needed as usize).clamp(64, self.draws.plans.capacity).next_multiple_of(64))?;
-        let copies = |hit: &Hit| std::iter::repeat_n(hit.index, hit.copies(log_ceiling, &mut self.random).min(1 << 12));
-        let mut parents: Vec<u32> = hits.iter().flat_map(copies).collect();
+        let hits = self.draw((needed as usize).clamp(256, self.draws.capacity).next_multiple_of(64))?;
+        let mut parents = Vec::new();
+        for hit in hits {
+            let copies = (hit.log_weight - log_ceiling).exp() + self.random.random::<f64>();
+            parents.extend(repeat_n(hit.index, (copies as usize).min(self.draws.capacity)));
+        }
         let rounds = if parents.windows(2).any(|pair| pair[0] == pair[1]) { 4 } else { 0 };
-        rand::seq::SliceRandom::shuffle(&mut parents[..], &mut self.random);
+        parents.shuffle(&mut self.random);
         parents.truncate(wanted);
-        let plans = self.polish(&parents, rounds, |draws| &draws.kept)?;
+        let plans = self.polish(&parents, rounds, false)?;
         Ok(plans.chunks(self.packing.vertices()).map(|holders| self.packing.restore(holders)).collect())
     }
 
+    /// Draws `count` plans, half from each policy, and weighs those on target against the mixture of the two.
+    /// A plan that only one of them knows well then has a modest weight.
     fn draw(&mut self, count: usize) -> Result<Vec<Hit>> {
         self.trajectories += count as u64;
-        self.draws.draw(&mut self.stream, &self.packing, &self.moves, &mut self.learners, count)
+        let Self { stream, draws, learners, rollouts, .. } = self;
+        let halves = [0..count / 2, count / 2..count];
+        for policy in 0..2 {
+            learners[policy].draw(stream, draws, &rollouts[policy], halves[policy].clone())?;
+            learners[1 - policy].score(stream, draws, &rollouts[1 - policy], halves[policy].clone())?;
+        }
+        self.moves.appraise(stream, draws, count)?;
+        let outcomes = stream.read(&draws.outcomes, count)?;
+        let log_q = [stream.read(&rollouts[0].log_q, count)?, stream.read(&rollouts[1].log_q, count)?];
+        let hits = outcomes.iter().enumerate().filter(|(_, outcome)| outcome.on_target == 1).map(|(index, outcome)| {
+            let log_reward = -self.packing.beta * f64::from(outcome.energy);
+            let log_q = log_q.each_ref().map(|log_q| f64::from(log_q[index]));
+            Hit {
+                index: index as u32,
+                log_weight: log_reward - log_sum_exp(log_q) + 2_f64.ln(),
+                own_log_weights: log_q.map(|log_q| log_reward - log_q),
+            }
+        });
+        Ok(hits.collect())
     }
 
-    /// Polishes a copy of each parent, and reads one row of `result` for each.
-    fn polish(&mut self, parents: &[u32], rounds: usize, result: fn(&Draws) -> &crate::gpu::Buffer<u32>) -> Result<Vec<u32>> {
-        let trained = self.learners[0].beta.min(self.learners[1].beta);
-        // Polishing is valid at any beta, so long as f32 holds beta x value well.
-        let largest = (0..self.packing.exchanges.len()).map(|c| self.packing.value(c).abs()).fold(1.0, f64::max);
-        let beta = (knob("PB", 0.8) * trained).max(self.packing.beta).min(1e4 / largest);
-        let mut rows = Vec::new();
-        for parents in parents.chunks(self.draws.plans.capacity) {
-            self.draws.polish(&mut self.stream, &self.packing, &self.moves, parents, beta, rounds, &mut self.random)?;
-            rows.extend(self.stream.read(result(&self.draws), parents.len() * self.packing.vertices())?);
-        }
-        Ok(rows)
+    fn polish(&mut self, parents: &[u32], rounds: usize, tally: bool) -> Result<Vec<u32>> {
+        let polish = Polish { beta: 0.8 * self.learners[0].beta.min(self.learners[1].beta), rounds, tally };
+        self.polisher.polish(&mut self.stream, &self.moves, &self.draws, parents, polish)
     }
 }

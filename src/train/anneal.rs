@@ -1,0 +1,51 @@
+//! Choosing the next beta from a population's energies.
+
+use super::Outcome;
+
+/// Beta moves by this factor at a time.
+const NUDGE: f64 = 1.02;
+/// The most that one move may change it by.
+const LONGEST_MOVE: f64 = 1.6;
+/// The share of the population that must stay effective through a move.
+const EFFECTIVE_SHARE: f64 = 0.8;
+
+/// Draws from exp(-beta x energy), which show by reweighting what nearby betas would give.
+pub(crate) struct Ensemble<'a> {
+    pub outcomes: &'a [Outcome],
+    pub beta: f64,
+}
+
+impl Ensemble<'_> {
+    /// Each member's weight at another beta.
+    pub fn weights(&self, beta: f64) -> Vec<f64> {
+        let logs = self.outcomes.iter().map(|outcome| (self.beta - beta) * f64::from(outcome.energy));
+        let best = logs.clone().fold(f64::MIN, f64::max);
+        logs.map(|log| (log - best).exp()).collect()
+    }
+
+    /// The mean of a quantity at another beta.
+    pub fn mean(&self, beta: f64, quantity: impl Fn(&Outcome) -> f64) -> f64 {
+        let weights = self.weights(beta);
+        let sum: f64 = weights.iter().zip(self.outcomes).map(|(weight, outcome)| weight * quantity(outcome)).sum();
+        sum / weights.iter().sum::<f64>()
+    }
+
+    /// Moves beta towards `limit`, up or down, as far as the members can follow, and stops early where `arrived`
+    /// holds. Returns the new beta, and whether it is the last.
+    pub fn advance(&self, limit: f64, arrived: impl Fn(f64) -> bool) -> (f64, bool) {
+        let follows = |beta: f64| {
+            let weights = self.weights(beta);
+            let effective = weights.iter().sum::<f64>().powi(2) / weights.iter().map(|w| w * w).sum::<f64>();
+            effective >= EFFECTIVE_SHARE * weights.len() as f64 && (beta / self.beta).ln().abs() <= LONGEST_MOVE.ln()
+        };
+        let mut beta = self.beta;
+        while beta != limit && !arrived(beta) {
+            let next = limit.clamp(beta / NUDGE, beta * NUDGE);
+            if beta != self.beta && !follows(next) {
+                return (beta, false);
+            }
+            beta = next;
+        }
+        (beta, true)
+    }
+}
