@@ -7,9 +7,12 @@ mod gpu;
 mod input;
 pub mod kidney;
 mod nn;
+#[cfg(test)]
+mod testing;
 mod train;
 
 pub use error::{Error, Result};
+pub use eval::Throughput;
 pub use gpu::{Adapter, Gpu, adapters, wgpu};
 
 pub(crate) fn knob(name: &str, default: f64) -> f64 { std::env::var(name).map_or(default, |v| v.parse().unwrap()) } // TEMP

@@ -1,6 +1,7 @@
 //! Parsing and printing, one file per command.
 
 mod args;
+mod bench;
 mod devices;
 mod output;
 mod sample;
@@ -27,6 +28,8 @@ enum Command {
     Solve(solve::Args),
     /// List the adapters that can run the shaders, best first
     Devices(devices::Args),
+    /// Measure the throughput of each stage on this adapter
+    Bench(bench::Args),
 }
 
 /// How a command ended, when it has printed a result.
@@ -41,6 +44,7 @@ pub fn run() -> ExitCode {
         Command::Sample(args) => sample::run(args),
         Command::Solve(args) => solve::run(args),
         Command::Devices(args) => devices::run(args),
+        Command::Bench(args) => bench::run(args),
     };
     match ending {
         Ok(Ending::Done) => ExitCode::SUCCESS,

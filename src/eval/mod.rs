@@ -1,8 +1,10 @@
 //! Statistics on the host.
 
 mod importance;
+mod throughput;
 
 pub(crate) use importance::{Coverage, Importance};
+pub use throughput::Throughput;
 
 /// log(sum of exp), safe for any size.
 pub(crate) fn log_sum_exp(logs: impl IntoIterator<Item = f64>) -> f64 {

@@ -4,6 +4,8 @@ mod adapter;
 mod buffer;
 mod kernel;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

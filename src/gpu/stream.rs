@@ -105,13 +105,14 @@ impl Stream {
         self.gpu.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(failed)
     }
 
-    /// Runs `work` one dispatch at a time, and returns the time spent in each entry point.
-    pub fn profile(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<BTreeMap<String, Duration>> {
-        self.finish()?;
+    /// From here on, waits for each dispatch and times it.
+    pub fn start_profile(&mut self) {
         self.profile = Some(BTreeMap::new());
-        let done = work(self);
-        let profile = self.profile.take().unwrap_or_default();
-        done.map(|()| profile)
+    }
+
+    /// The time spent in each entry point since the profile started.
+    pub fn end_profile(&mut self) -> BTreeMap<String, Duration> {
+        self.profile.take().unwrap_or_default()
     }
 
     fn submit(&mut self, copy: Option<(&wgpu::Buffer, &wgpu::Buffer)>) -> Result<()> {

@@ -52,6 +52,15 @@ impl Objects {
         self.fill(stream, &self.gather, 0, source, 0..parents.len(), None)
     }
 
+    /// Overwrites some of the objects, each given with its place.
+    pub fn write<'a>(&self, stream: &mut Stream, objects: impl Iterator<Item = (usize, &'a Vec<u32>)>) -> Result<()> {
+        let mut words = stream.read(&self.words, self.words.len())?;
+        for (place, object) in objects {
+            object.iter().enumerate().for_each(|(index, &word)| words[index * self.capacity + place] = word);
+        }
+        stream.write(&self.words, &words)
+    }
+
     /// Gives each of a batch's trajectories the reward exp(-beta x energy) of its object.
     pub fn reward(&self, stream: &mut Stream, batch: &Batch, beta: f64) -> Result<()> {
         let args = Args { count: batch.size as u32, beta: beta as f32, ..Args::default() };
@@ -115,6 +124,13 @@ impl Population {
         self.members.fill(stream, &self.members.offer, self.next, objects, half..2 * half, offers)?;
         self.next = (self.next + half) % self.members.capacity;
         Ok(())
+    }
+
+    /// Overwrites a quarter to a half of the members with `objects`, in turn. One that the policy knows is soon
+    /// exchanged for a fresh draw; one that it does not know stays, and teaches it.
+    pub fn seed(&self, stream: &mut Stream, objects: &[Vec<u32>]) -> Result<()> {
+        let size = self.members.capacity;
+        self.members.write(stream, (0..size).step_by((size / objects.len().max(1)).clamp(2, 4)).zip(objects.iter().cycle()))
     }
 
     /// Redraws the members in proportion to `weights`, by systematic resampling.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rand::SeedableRng;
+use rand::seq::SliceRandom;
 
 use super::policy::FlowPolicy;
 use super::prior::Prior;
@@ -12,9 +13,7 @@ use crate::nn::Adam;
 use crate::train::{Ensemble, Objects, Outcome, Policy, Population, Random, Trainer, TrajectoryBalance, key};
 use crate::Result;
 
-/// Beta times the largest value of an exchange: at the start, when sweeps break up even that one with ease,
-/// and for choosing the order of the pivots.
-const FIRST_BETA: f64 = 3.0;
+/// The order of the pivots is chosen at this beta, over the largest value of an exchange.
 const ORDER_BETA: f64 = 24.0;
 /// Beta stops rising when this share of the population is optimal.
 const OPTIMAL_SHARE: f64 = 0.75;
@@ -28,15 +27,15 @@ pub(crate) struct Recipe {
     pub batch: usize,
     /// Members of the population. 0 trains on fresh draws alone, which tests show to be unsafe.
     pub population: usize,
-    /// The loop iterations that one invocation may be given.
-    pub loop_budget: usize,
+    /// The first beta, times the largest value of an exchange. At 3, sweeps break up even that one with ease.
+    pub first_beta: f64,
     /// Multiplies the time spent at each beta.
     pub patience: usize,
 }
 
 impl Default for Recipe {
     fn default() -> Self {
-        Self { batch: 128, population: crate::knob("POP", 512.0) as usize, loop_budget: LOOP_BUDGET, patience: 1 }
+        Self { batch: 128, population: 512, first_beta: 3.0, patience: 1 }
     }
 }
 
@@ -59,9 +58,9 @@ pub(crate) struct Learner {
 impl Learner {
     pub fn new(gpu: &Gpu, stream: &mut Stream, packing: &Packing, moves: &Moves, recipe: Recipe, seeds: &mut Random) -> Result<Self> {
         let mut random = Random::from_rng(seeds);
-        let beta = (FIRST_BETA / packing.scale).min(ceiling(packing));
+        let beta = (recipe.first_beta / packing.scale).min(ceiling(packing));
         let order = Prior::new(packing, (ORDER_BETA / packing.scale).min(ceiling(packing))).order(packing, &mut random);
-        let policy = FlowPolicy::new(gpu, packing, &order, recipe.batch, recipe.loop_budget, &mut random)?;
+        let policy = FlowPolicy::new(gpu, packing, &order, recipe.batch, LOOP_BUDGET, &mut random)?;
         let trainer = Trainer {
             loss: TrajectoryBalance::new(gpu, 1, 2.0)?,
             adam: Adam::new(gpu, policy.parameters(), 0.99, 1e-4)?,
@@ -104,6 +103,11 @@ impl Learner {
         let (plans, size) = (&self.policy.plans, self.recipe.batch);
         let mut fresh = size;
         if let Some(population) = &self.population {
+            if self.cooling.as_ref().is_some_and(|cooling| cooling.start == self.steps) {
+                let mut scouts = packing.scouts.clone();
+                scouts.shuffle(&mut self.random);
+                population.seed(stream, &scouts)?;
+            }
             fresh = size / 2;
             population.lend(stream, plans)?;
             let rounds = if self.cooling.is_none() { 2 } else { 1 };
@@ -144,7 +148,7 @@ impl Learner {
         };
         if crate::knob("V", 0.0) > 1.0 { eprintln!("step {} beta {:.3} -> {beta:.3} energy {:.2} opt {:.2}", self.steps, self.beta, ensemble.mean(self.beta, |o| o.energy.into()), ensemble.mean(self.beta, optimal)); } // TEMP
         if settled {
-            self.cooling = Some(self.steps..self.steps + COOLING_STEPS * self.recipe.patience);
+            self.cooling = Some(self.steps..self.steps + self.steps.max(COOLING_STEPS * self.recipe.patience));
         }
         if let Some(population) = &mut self.population {
             population.resample(stream, &ensemble.weights(beta), &mut self.random)?;

@@ -6,6 +6,8 @@ mod moves;
 mod packing;
 mod policy;
 mod prior;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use learner::{Learner, Recipe};
 pub(crate) use lists::UNMATCHED;

@@ -1,5 +1,6 @@
 //! The problem as the device sees it: exchanges that are still in question, each with a cost.
 
+use super::UNMATCHED;
 use crate::kidney::Target;
 use crate::kidney::exchanges::Exchanges;
 use crate::kidney::optimise::presolve::Presolved;
@@ -27,6 +28,8 @@ pub(crate) struct Packing {
     origins: Vec<usize>,
     /// The presolved problem's exchanges that are in every plan on target.
     fixed: Vec<usize>,
+    /// Plans on target that differ widely, as each vertex's exchange.
+    pub scouts: Vec<Vec<u32>>,
     /// The largest value of an exchange at the last level: the scale of energies.
     pub scale: f64,
 }
@@ -56,7 +59,15 @@ impl Packing {
             outweigh += weight * own.gap(&optima);
         }
 
+        let holders = |plan: &Vec<usize>| {
+            let mut holders = vec![UNMATCHED; exchanges.vertices];
+            for c in plan.iter().filter_map(|c| origins.binary_search(c).ok()) {
+                exchanges.members(c).iter().for_each(|&vertex| holders[vertex as usize] = c as u32);
+            }
+            holders
+        };
         Self {
+            scouts: problem.scouts.iter().map(holders).collect(),
             holding: exchanges.by_vertex(),
             costs: (0..exchanges.len()).map(|c| prices.reduced_cost(&exchanges, c)).collect(),
             optima: optima.iter().zip(all.total(&fixed)).map(|(optimum, fixed)| optimum - fixed).collect(),
@@ -93,7 +104,7 @@ impl Packing {
     /// The presolved problem's exchanges in a plan that is given as each vertex's exchange.
     pub fn restore(&self, holders: &[u32]) -> Vec<usize> {
         let first_of = |&(vertex, &holder): &(usize, &u32)| {
-            holder != super::UNMATCHED && self.exchanges.members(holder as usize)[0] as usize == vertex
+            holder != UNMATCHED && self.exchanges.members(holder as usize)[0] as usize == vertex
         };
         let chosen = holders.iter().enumerate().filter(first_of).map(|(_, &holder)| self.origins[holder as usize]);
         chosen.chain(self.fixed.iter().copied()).collect()

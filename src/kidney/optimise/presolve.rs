@@ -17,6 +17,8 @@ pub(crate) struct Presolved {
     pub best: Vec<usize>,
     /// Whether `best` is optimal. If not, time ran out and the fields below are unfinished.
     pub proved: bool,
+    /// Plans on target that differ widely, once they have been looked for.
+    pub scouts: Vec<Vec<usize>>,
     /// The least value of a plan on target, at each level that has one.
     pub floors: Vec<i64>,
     /// The prices that bound each level.
@@ -34,6 +36,7 @@ impl Presolved {
             listed: listed.as_ref().map_or(0, Exchanges::len),
             exchanges: listed.unwrap_or_else(|| Exchanges::none(pool.vertices(), levels)),
             best: Vec::new(),
+            scouts: Vec::new(),
             floors: Vec::new(),
             prices: Vec::new(),
             required: vec![false; pool.vertices()],
@@ -74,21 +77,25 @@ impl Presolved {
         Plan::new(pool, rules, plan.iter().map(|&c| self.exchanges.members(c)))
     }
 
-    /// Drops the exchanges that are in no plan on target, if a short search can tell which they are.
+    /// Looks for plans on target that use exchanges which no earlier one did, within a fixed amount of work.
     ///
-    /// Prices cut little when the LP's bound is far from the optimum, as is usual with scores. Those are also
-    /// the pools with few plans on target, so a few solves find every exchange that they use.
-    pub fn narrow(&mut self, deadline: &Deadline) -> Result<()> {
-        let level = self.exchanges.levels() - 1;
-        let tight = self.prices.iter().all(|prices| prices.gap(&self.floors) < 1e-3);
-        if tight || self.floors.len() <= level {
+    /// These scouts show the policies families of plans that annealing can miss: where the LP's bound is not
+    /// reached, the shortfall must fall somewhere, and each place is a family. If the search ends, the exchanges
+    /// that no scout uses are in no plan on target, and go. That is usual with scores, where prices cut little.
+    pub fn scout(&mut self, deadline: &Deadline) -> Result<()> {
+        let levels = self.exchanges.levels();
+        if self.floors.len() < levels {
             return Ok(());
         }
-        let mut patience = crate::knob("PATIENCE", 3e7) as u64 / (self.exchanges.len() as u64 + 500);
+        let tight = self.prices.iter().all(|prices| prices.gap(&self.floors) < 1e-3);
+        let work = if tight { crate::knob("PT", 5e6) } else { crate::knob("PF", 6e7) } as u64;
+        let mut patience = work / (self.exchanges.len() as u64 + 500);
         let mut unseen = vec![true; self.exchanges.len()];
         let mut plan = self.best.clone();
         loop {
             plan.iter().for_each(|&c| unseen[c] = false);
+            self.scouts.push(plan);
+            if crate::knob("V", 0.0) > 2.0 { eprintln!("unseen {} patience {patience} {:?}", unseen.iter().filter(|&&u| u).count(), deadline.elapsed()); } // TEMP
             patience = patience.saturating_sub(50);
             match self.on_target().ask(Goal::Novel { marked: &unseen, patience: &mut patience }, deadline)? {
                 Answer::Found(novel) if patience > 0 => plan = novel,
@@ -97,8 +104,9 @@ impl Presolved {
             }
         }
         self.keep(&unseen.iter().map(|unseen| !unseen).collect::<Vec<_>>());
-        for level in 0..=level {
+        for level in 0..levels {
             self.prices[level] = Prices::solve(&self.exchanges, &self.floors[..level], deadline)?.0;
+            self.required = either(&self.required, &self.prices[level].indispensable(&self.floors));
         }
         Ok(())
     }
@@ -162,7 +170,9 @@ impl Presolved {
 
     fn keep(&mut self, kept: &[bool]) {
         let chosen: Vec<usize> = (0..kept.len()).filter(|&c| kept[c]).collect();
-        self.best.iter_mut().for_each(|c| *c = chosen.binary_search(c).expect("the best plan is on target"));
+        for c in self.scouts.iter_mut().flatten().chain(&mut self.best) {
+            *c = chosen.binary_search(c).expect("plans on target keep their exchanges");
+        }
         self.exchanges = self.exchanges.select(&chosen);
     }
 }

@@ -29,7 +29,7 @@ pub(crate) fn prove(problem: &Presolved, mut seen: Vec<[bool; 2]>, deadline: &De
         let matched = problem.exchanges.matched(plan);
         seen.iter_mut().zip(matched).for_each(|(seen, matched)| seen[usize::from(matched)] = true);
     };
-    witness(&mut seen, &problem.best);
+    problem.scouts.iter().chain([&problem.best]).for_each(|plan| witness(&mut seen, plan));
     let mut query = problem.on_target();
     let mut statuses = Vec::new();
     for vertex in 0..seen.len() {

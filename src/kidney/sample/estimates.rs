@@ -81,13 +81,13 @@ impl Estimates {
         let agree = missed[worse] <= (2.0 * precision).min(0.04);
         // A training trajectory costs about what a polished draw does, and doubling the training about halves the
         // draws needed, until the policies are good.
-        let training_pays = self.raw.effective() < 0.25 * draws && draws / done - draws > 2.5 * trained as f64;
-        if crate::knob("V", 0.0) > 0.0 && (done >= 1.0 || (draws as u64).is_power_of_two()) { eprintln!("trained {trained} draws {draws} eff {:.3} done {done:.2} missed {missed:.4?}", self.raw.effective() / draws); } // TEMP
+        let efficient = self.raw.effective() > 0.25 * draws;
+        let training_pays = !efficient && draws / done - draws > 2.5 * trained as f64;
         match done {
             1.0.. if agree => Verdict::Converged,
             1.0.. if missed[worse] > 0.03 && missed[worse] > 5.0 * missed[1 - worse] => Verdict::Replace(worse),
-            // More draws reach further into a long tail.
-            2.0.. if draws > trained as f64 => Verdict::Disagree,
+            // More draws reach further into a long tail, but not to a lost family.
+            1.0.. if efficient || done >= 2.0 => Verdict::Disagree,
             _ if training_pays => Verdict::TrainLonger,
             _ => Verdict::DrawMore,
         }

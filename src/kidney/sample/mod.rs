@@ -1,12 +1,16 @@
 //! The main job: plans drawn from the target, and each recipient's chance.
 
+mod bench;
 mod estimates;
 mod polish;
 mod report;
 mod run;
 mod sampler;
 mod settings;
+#[cfg(test)]
+mod tests;
 
+pub use bench::bench;
 pub use report::{Chance, Diagnostics, Estimate, Sample};
 pub use run::{Progress, Run, Stage};
 pub use settings::{Distinct, SampleSettings};

@@ -61,7 +61,6 @@ pub struct Run {
     gpu: Gpu,
     pool: Pool,
     settings: SampleSettings,
-    recipe: Recipe,
     deadline: Deadline,
     stage: Stage,
     solving: Background<Presolved>,
@@ -77,10 +76,6 @@ pub struct Run {
 impl Run {
     /// Starts a run. The time limit counts from here.
     pub fn new(gpu: &Gpu, pool: &Pool, settings: &SampleSettings) -> Result<Self> {
-        Self::with_recipe(gpu, pool, settings, Recipe::default())
-    }
-
-    pub(crate) fn with_recipe(gpu: &Gpu, pool: &Pool, settings: &SampleSettings, recipe: Recipe) -> Result<Self> {
         settings.check()?;
         let deadline = Deadline::after(settings.time_limit);
         let solving = Background::spawn({
@@ -91,7 +86,6 @@ impl Run {
             gpu: gpu.clone(),
             pool: pool.clone(),
             settings: settings.clone(),
-            recipe,
             deadline,
             stage: Stage::Solving,
             solving,
@@ -188,7 +182,7 @@ impl Run {
             self.plans.found = vec![problem.best.clone(); copies.min(self.settings.plans)];
             return Ok(Stage::Proving);
         }
-        self.sampler = Some(Sampler::new(&self.gpu, packing, self.recipe, self.settings.seed)?);
+        self.sampler = Some(Sampler::new(&self.gpu, packing, Recipe::default(), self.settings.seed)?);
         Ok(Stage::Training)
     }
 
@@ -264,9 +258,9 @@ pub(super) fn presolve(pool: &Pool, settings: &SampleSettings, deadline: &Deadli
     let mut problem = Presolved::new(pool, &settings.rules, settings.target.slack(), deadline)?;
     if crate::knob("V", 0.0) > 0.0 { eprintln!("presolved {} at {:?}", problem.exchanges.len(), deadline.elapsed()); }
     if problem.proved {
-        problem.narrow(deadline)?;
+        problem.scout(deadline)?;
     }
-    if crate::knob("V", 0.0) > 0.0 { eprintln!("narrowed {} at {:?}", problem.exchanges.len(), deadline.elapsed()); }
+    if crate::knob("V", 0.0) > 0.0 { eprintln!("narrowed {} scouts {} at {:?}", problem.exchanges.len(), problem.scouts.len(), deadline.elapsed()); }
     Ok(problem)
 }
 

@@ -9,7 +9,7 @@ use super::estimates::{Estimates, Hit, Verdict};
 use super::polish::{Polish, Polisher};
 use crate::Result;
 use crate::eval::log_sum_exp;
-use crate::gpu::{Gpu, Stream};
+use crate::gpu::{Gpu, LOOP_BUDGET, Stream};
 use crate::kidney::flow::{Learner, Moves, Packing, Recipe, Rollouts};
 use crate::train::{Objects, Random};
 
@@ -38,7 +38,7 @@ impl Sampler {
         // A real GPU needs many plans at once to be busy.
         let words: usize = if gpu.adapter().software { 1 << 18 } else { 1 << 22 };
         let capacity = (words / packing.vertices().max(128)).next_power_of_two().max(512);
-        let moves = Moves::new(gpu, &packing, capacity, recipe.loop_budget)?;
+        let moves = Moves::new(gpu, &packing, capacity, LOOP_BUDGET)?;
         let mut learner = || Learner::new(gpu, &mut stream, &packing, &moves, recipe, &mut random);
         Ok(Self {
             learners: [learner()?, learner()?],
@@ -73,7 +73,11 @@ impl Sampler {
     /// estimates start afresh.
     pub fn review(&mut self, precision: f64) -> Result<bool> {
         let trained = self.learners.iter().map(|learner| learner.steps * self.recipe.batch).sum();
-        let verdict = self.estimates.judge(precision, trained);
+        let mut verdict = self.estimates.judge(precision, trained);
+        if verdict == Verdict::Converged && !self.knows_the_scouts()? {
+            verdict = Verdict::Disagree;
+        }
+        if verdict != Verdict::DrawMore && crate::knob("V", 0.0) > 0.0 { eprintln!("  {verdict:?} trained {trained} draws {} eff {:.2} missed {:.3?} Z {:.3}", self.estimates.raw.draws, self.estimates.raw.effective() / self.estimates.raw.draws as f64, self.estimates.missed(), self.estimates.raw.log_z().0); } // TEMP
         self.disagreements += usize::from(verdict == Verdict::Disagree);
         match verdict {
             Verdict::Converged => return Ok(true),
@@ -85,6 +89,18 @@ impl Sampler {
         }
         self.estimates = Estimates::new(self.packing.vertices());
         Ok(false)
+    }
+
+    /// The second cross-check, against a witness that owes nothing to the policies: no plan that the MIP found may
+    /// be so unlikely under them that a large family like it would have gone undrawn.
+    fn knows_the_scouts(&mut self) -> Result<bool> {
+        let count = self.packing.scouts.len().min(self.draws.capacity);
+        self.draws.write(&mut self.stream, self.packing.scouts[..count].iter().enumerate())?;
+        for (learner, rollouts) in self.learners.iter().zip(&self.rollouts) {
+            learner.score(&mut self.stream, &self.draws, rollouts, 0..count)?;
+        }
+        let log_limit = self.estimates.raw.log_z().0 + (self.estimates.raw.draws as f64 / 4.0).ln();
+        Ok(self.weigh(count)?.iter().all(|scout| scout.log_weight < log_limit))
     }
 
     /// Starts one policy again from nothing, with more patience than any before it.
@@ -162,6 +178,12 @@ impl Sampler {
             learners[policy].draw(stream, draws, &rollouts[policy], halves[policy].clone())?;
             learners[1 - policy].score(stream, draws, &rollouts[1 - policy], halves[policy].clone())?;
         }
+        self.weigh(count)
+    }
+
+    /// The first `count` plans that are on target, once both policies have scored them.
+    fn weigh(&mut self, count: usize) -> Result<Vec<Hit>> {
+        let Self { stream, draws, rollouts, .. } = self;
         self.moves.appraise(stream, draws, count)?;
         let outcomes = stream.read(&draws.outcomes, count)?;
         let log_q = [stream.read(&rollouts[0].log_q, count)?, stream.read(&rollouts[1].log_q, count)?];

@@ -1,0 +1,59 @@
+//! `kepflow bench`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indicatif::HumanCount;
+use kepflow::Result;
+use kepflow::kidney::{self, Pool};
+use serde_json::json;
+
+use super::Ending;
+use super::args::{DeviceArgs, seconds};
+use super::output::{self, Document, print};
+
+const EXAMPLE: &str = include_str!("../../examples/pools/uk250.json");
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The pool to time [default: a UK pool of 250, built in]
+    #[arg(value_name = "POOL")]
+    path: Option<PathBuf>,
+    /// How long to time each stage
+    #[arg(long, default_value = "1", value_parser = seconds)]
+    seconds: Duration,
+    #[command(flatten)]
+    device: DeviceArgs,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<Ending> {
+    let pool = args.path.as_ref().map_or_else(|| Pool::from_json(EXAMPLE), Pool::read)?;
+    let gpu = args.device.open()?;
+    let stages = {
+        let _spinner = output::spinner().with_message("measuring");
+        kidney::bench(&gpu, &pool, args.seconds)?
+    };
+
+    if args.json {
+        let result = json!({"adapter": gpu.adapter().to_string(), "stages": stages});
+        Document::new(json!({"seconds": args.seconds.as_secs_f64()}), result).about(&pool).print()?;
+        return Ok(Ending::Done);
+    }
+    print(|out| {
+        writeln!(out, "Adapter  {}\nPool     {} recipients\n", gpu.adapter(), pool.recipients().len())?;
+        writeln!(out, "{:38}{:>12}{:14}  hottest kernels", "stage", "a second", "")?;
+        stages.iter().try_for_each(|stage| {
+            let rate = match stage.per_second {
+                ..100.0 => format!("{:.2}", stage.per_second),
+                rate => HumanCount(rate as u64).to_string(),
+            };
+            let hottest = stage.kernels.iter().take(3).map(|(name, share)| format!("{name} {:.0}%", 100.0 * share));
+            let line = format!("{:38}{rate:>12} {:13}  {}", stage.stage, stage.unit, hottest.collect::<Vec<_>>().join(", "));
+            writeln!(out, "{}", line.trim_end())
+        })
+    })?;
+    Ok(Ending::Done)
+}

@@ -1,0 +1,60 @@
+//! The trap: a pool on which training on a policy's own draws loses a quarter of the optimal plans.
+
+use std::time::Duration;
+
+use super::estimates::Verdict;
+use super::run::presolve;
+use super::sampler::Sampler;
+use super::{SampleSettings, sample};
+use crate::deadline::Deadline;
+use crate::kidney::flow::{Packing, Recipe};
+use crate::kidney::{Pool, Target};
+use crate::testing::{assert_close, gpu};
+
+fn trap() -> Pool {
+    Pool::from_json(include_str!("../../../examples/pools/uk250-trap.json")).unwrap()
+}
+
+fn true_chance(recipient: &str) -> f64 {
+    let truth: serde_json::Value = serde_json::from_str(include_str!("../../../tests/data/uk250-trap-chances.json")).unwrap();
+    truth["chances"][recipient].as_f64().unwrap_or(0.0)
+}
+
+#[test]
+fn the_trap_pool_gets_its_true_chances() {
+    let found = sample(gpu(), &trap(), &SampleSettings::default()).unwrap();
+    assert!(found.converged);
+    for chance in &found.chances {
+        assert_close(chance.chance, true_chance(&chance.recipient), 0.02, chance);
+    }
+}
+
+/// Trains two policies from a cold start, where nothing but the population keeps the families of plans alive.
+/// Returns the worst error of a chance, and the cross-check's verdict.
+fn cold_start(population: usize, seed: u64) -> (f64, Verdict) {
+    let pool = trap();
+    let problem = presolve(&pool, &SampleSettings::default(), &Deadline::after(Duration::MAX)).unwrap();
+    let recipe = Recipe { population, first_beta: 7.5, ..Recipe::default() };
+    let mut sampler = Sampler::new(gpu(), Packing::new(&problem, Target::Optimal), recipe, seed).unwrap();
+    while !sampler.is_trained() {
+        sampler.train().unwrap();
+    }
+    while sampler.estimates.share_done(0.01) < 1.0 {
+        sampler.estimate(sampler.draws.capacity).unwrap();
+    }
+    let recipients = sampler.packing.vertex_origins.iter().map_while(|&vertex| pool.recipients().get(vertex as usize));
+    let errors = recipients.enumerate().map(|(v, recipient)| sampler.estimates.polished.mean(v).0 - true_chance(&recipient.id));
+    (errors.fold(0.0, |worst, error| error.abs().max(worst)), sampler.estimates.judge(0.01, usize::MAX))
+}
+
+#[test]
+fn without_the_population_the_trap_springs() {
+    let (error, verdict) = cold_start(Recipe::default().population, 0);
+    assert!(error < 0.04 && verdict == Verdict::Converged, "{error} {verdict:?}");
+
+    // Each policy falls in about every other time. If one does, the cross-check must say so; if both do, the
+    // chances are confidently wrong.
+    let sprung = (0..16).map(|seed| cold_start(0, seed)).find(|(error, verdict)| *error > 0.04 || *verdict != Verdict::Converged);
+    let (error, verdict) = sprung.expect("training on fresh draws alone loses plans");
+    assert!(error > 0.15 || matches!(verdict, Verdict::Replace(_)), "{error} {verdict:?}");
+}

@@ -1,0 +1,74 @@
+//! Public pools against answers from independent programs. The data is not part of this project, so these run only
+//! on request: `KEPFLOW_REFERENCE=FOLDER cargo test --release --test reference_answers -- --ignored`.
+
+mod common;
+
+use std::path::PathBuf;
+
+use common::{assert_close, gpu};
+use kepflow::kidney::{Pool, Rules, SampleSettings, SolveSettings, Status, Target, sample, solve};
+use serde_json::Value;
+
+fn path(name: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("KEPFLOW_REFERENCE").expect("KEPFLOW_REFERENCE names the folder")).join(name)
+}
+
+#[test]
+#[ignore = "needs the reference folder"]
+fn chances_and_counts_match_the_reference() {
+    let cases: Vec<Value> = serde_json::from_str(&std::fs::read_to_string(path("oracle/answers.json")).unwrap()).unwrap();
+    let mut checked = 0;
+    for case in &cases {
+        let number = |field: &str| case[field].as_f64().unwrap();
+        let (max_cycle, max_chain) = (number("max_cycle") as usize, number("max_chain") as usize);
+        let mut settings = SampleSettings { rules: Rules { max_cycle, max_chain, ..Default::default() }, ..Default::default() };
+        match (case["flags"][0].as_str(), &case["flags"][1]) {
+            (Some("--slack"), slack) => settings.target = Target::Slack(slack.as_f64().unwrap()),
+            (Some("--beta"), beta) => settings.target = Target::Beta(beta.as_f64().unwrap()),
+            (Some("--objective"), name) => settings.rules.objective = vec![name.as_str().unwrap().parse().unwrap()],
+            (flag, _) => assert_eq!(flag, None),
+        }
+        let name = case["file"].as_str().unwrap();
+        // Past 300 recipients, or 10,000 exchanges after presolve.
+        if ["generated/uk500.json", "preflib/00036-00000161.wmd"].contains(&name) {
+            continue;
+        }
+        let found = sample(gpu(), &Pool::read(path("pools").join(name)).unwrap(), &settings).unwrap();
+        println!("{name} {}: {:.1} s", case["flags"], found.diagnostics.seconds);
+        assert!(found.converged && found.optimum.to_f64() == number("optimum"), "{name}");
+        assert!(found.plans.iter().all(|plan| plan.value.to_f64() >= number("least")), "{name}");
+        if let Some(log_z) = case["log_z"].as_f64() {
+            assert_close(found.log_z.unwrap().value, log_z, 0.05, name);
+        }
+        for chance in &found.chances {
+            let expected = case["chances"][&chance.recipient].as_f64().unwrap();
+            assert_close(chance.chance, expected, 0.02 + number("noise"), (name, chance));
+            if let Some(possible) = case["possible"].as_array() {
+                assert_eq!(chance.status != Status::Never, possible.contains(&chance.recipient.as_str().into()), "{name}");
+            }
+        }
+        checked += 1;
+    }
+    assert!(checked >= 18);
+}
+
+#[test]
+#[ignore = "needs the reference folder"]
+fn optima_match_the_reference() {
+    let mut checked = 0;
+    for row in std::fs::read_to_string(path("pools/optima.csv")).unwrap().lines().skip(1) {
+        let fields: Vec<&str> = row.split(',').collect();
+        let (max_cycle, max_chain) = (fields[1].parse().unwrap(), fields[2].parse().unwrap());
+        let file = path("pools").join(fields[0]);
+        // Formats that are read, in files of up to 100 kB or sparse ones of up to 700 kB, with short chains.
+        let largest = if fields[0].ends_with(".json") { 700_000 } else if fields[0].ends_with(".wmd") { 100_000 } else { 0 };
+        if file.metadata().unwrap().len() > largest || max_chain > 3 {
+            continue;
+        }
+        let rules = Rules { max_cycle, max_chain, ..Default::default() };
+        let found = solve(&Pool::read(file).unwrap(), &SolveSettings { rules, ..Default::default() }).unwrap();
+        assert!(found.proved && found.optimum.to_string() == fields[4], "{row}: {}", found.optimum);
+        checked += 1;
+    }
+    assert!(checked >= 150, "{checked}");
+}

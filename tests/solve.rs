@@ -1,0 +1,88 @@
+//! `solve` against brute force.
+
+mod common;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use common::{Toy, millionths, recipients};
+use kepflow::Error;
+use kepflow::kidney::Objective::{Transplants, Weight};
+use kepflow::kidney::{Pool, Rules, SolveSettings, Target, solve};
+
+/// Pools of every kind: ties in the last decimal, zero and negative scores, huge ones, and all limits.
+fn cases() -> impl Iterator<Item = (Toy, Rules)> {
+    let scores: [&[i64]; 5] = [
+        &[1_000_000],
+        &[100_000, 200_000, 300_000],
+        &[-2_000_000, 0, 0, 1_000_000, 3_000_000],
+        &[70_000_001, 70_000_002, 70_000_000, 12_345_678],
+        &[1, 2, 90_000_000_000],
+    ];
+    let objectives = [vec![Transplants], vec![Weight], vec![Transplants, Weight], vec![Weight, Transplants]];
+    (0..600_usize).map(move |case| {
+        let toy = Toy::random(case as u64, 3 + case % 7, case % 3, 0.15 + 0.03 * (case % 9) as f64, scores[case % 5]);
+        let (max_cycle, max_chain) = ([3, 2, 4, 0, 1, 3, 9][case / 7 % 7], [2, 0, 1, 4][case / 11 % 4]);
+        (toy, Rules { max_cycle, max_chain, objective: objectives[case % 4].clone() })
+    })
+}
+
+#[test]
+fn the_optimum_and_the_list_of_optimal_plans_are_exact() {
+    for (toy, rules) in cases() {
+        let truth = toy.truth(&rules, Target::Optimal);
+        let settings = SolveSettings { rules: rules.clone(), list: Some(usize::MAX), ..Default::default() };
+        let found = solve(&toy.pool(), &settings).unwrap();
+        assert!(found.proved && found.complete == Some(true));
+        assert_eq!(found.optima.iter().copied().map(millionths).collect::<Vec<_>>(), truth.optima, "{toy:?} {rules:?}");
+        let mut listed: Vec<_> = found.plans.iter().map(|plan| toy.check(plan, &rules)).collect();
+        listed.sort();
+        assert!(listed.iter().eq(truth.plans.keys()), "{toy:?} {rules:?}");
+    }
+}
+
+#[test]
+fn listing_by_recipients_gives_each_set_once() {
+    for (toy, rules) in cases().step_by(3) {
+        let truth = toy.truth(&rules, Target::Optimal);
+        let settings = SolveSettings { rules: rules.clone(), list: Some(usize::MAX), by_recipients: true, ..Default::default() };
+        let listed: Vec<_> = solve(&toy.pool(), &settings).unwrap().plans.iter().map(|plan| toy.check(plan, &rules)).collect();
+        assert!(listed.iter().all(|plan| truth.plans.contains_key(plan)));
+        let expected: BTreeSet<_> = truth.plans.keys().map(recipients).collect();
+        assert_eq!((listed.len(), listed.iter().map(recipients).collect()), (expected.len(), expected));
+    }
+}
+
+#[test]
+fn a_list_says_whether_it_is_complete() {
+    let path = Toy::from_arcs(3, 0, &[(0, 1), (1, 0), (1, 2), (2, 1)]).pool();
+    for (limit, plans, complete) in [(0, 0, false), (1, 1, false), (2, 2, true), (3, 2, true)] {
+        let found = solve(&path, &SolveSettings { list: Some(limit), ..Default::default() }).unwrap();
+        assert_eq!((found.plans.len(), found.complete), (plans, Some(complete)));
+    }
+}
+
+#[test]
+fn a_real_pool_has_its_known_optima_and_many_plans() {
+    let pool = Pool::read("examples/pools/uk250.json").unwrap();
+    for (max_cycle, max_chain, optimum) in [(2, 0, 38.0), (3, 0, 80.0), (3, 2, 101.0)] {
+        let rules = Rules { max_cycle, max_chain, ..Default::default() };
+        let found = solve(&pool, &SolveSettings { rules, list: Some(500), ..Default::default() }).unwrap();
+        assert!(found.proved && found.plans.iter().all(|plan| plan.value.to_f64() == optimum));
+        assert_eq!(found.plans.iter().collect::<std::collections::HashSet<_>>().len(), 500);
+    }
+}
+
+#[test]
+fn with_no_time_nothing_is_claimed() {
+    let pool = Pool::read("examples/pools/uk250.json").unwrap();
+    let found = solve(&pool, &SolveSettings { time_limit: Duration::ZERO, ..Default::default() }).unwrap();
+    assert!(!found.proved && found.plans[0].value == found.optimum);
+}
+
+#[test]
+fn too_many_exchanges_are_refused() {
+    let rules = Rules { max_cycle: 12, ..Default::default() };
+    let error = solve(&Toy::random(0, 60, 0, 0.5, &[1]).pool(), &SolveSettings { rules, ..Default::default() }).unwrap_err();
+    assert!(matches!(&error, Error::Limit(message) if message.contains("--max-cycle")), "{error}");
+}
