@@ -14,5 +14,3 @@ mod train;
 pub use error::{Error, Result};
 pub use eval::Throughput;
 pub use gpu::{Adapter, Gpu, adapters, wgpu};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 { std::env::var(name).map_or(default, |v| v.parse().unwrap()) } // TEMP

@@ -14,5 +14,8 @@ pub fn gpu() -> &'static Gpu {
 #[track_caller]
 pub fn assert_close(found: impl Into<f64>, expected: f64, tolerance: f64, what: impl std::fmt::Debug) {
     let found = found.into();
-    assert!((found - expected).abs() <= tolerance, "{what:?}: {found} is not within {tolerance} of {expected}");
+    assert!(
+        (found - expected).abs() <= tolerance,
+        "{what:?}: {found} is not within {tolerance} of {expected}"
+    );
 }

@@ -33,7 +33,11 @@ impl Output {
 }
 
 fn run_with(args: &[&str], variables: &[(&str, &str)]) -> Output {
-    let output = Command::new(env!("CARGO_BIN_EXE_kepflow")).args(args).envs(variables.iter().copied()).output().unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_kepflow"))
+        .args(args)
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Output { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
 }
@@ -46,23 +50,45 @@ const NO_ADAPTER: [(&str, &str); 1] = [("WGPU_BACKEND", "noop")];
 
 #[test]
 fn sample_prints_the_contracts_json() {
-    let output = run(&["sample", &file("sample.json", POOL), "--json", "--objective", "weight", "--plans", "4", "--seed", "7"]);
+    let output = run(&[
+        "sample",
+        &file("sample.json", POOL),
+        "--json",
+        "--objective",
+        "weight",
+        "--plans",
+        "4",
+        "--seed",
+        "7",
+    ]);
     let found = output.json();
     assert_eq!(output.code, 0);
     assert_eq!(found["version"], env!("CARGO_PKG_VERSION"));
     assert_eq!(found["sha256"].as_str().unwrap().len(), 64);
     assert_eq!((&found["settings"]["seed"], &found["settings"]["objective"]), (&json!(7), &json!("weight")));
     assert_eq!(found["pool"], json!({"recipients": 5, "altruists": 1}));
-    assert_eq!([&found["optimum"], &found["proved"], &found["converged"]], [&json!(2.3), &json!(true), &json!(true)]);
+    assert_eq!(
+        [&found["optimum"], &found["proved"], &found["converged"]],
+        [&json!(2.3), &json!(true), &json!(true)]
+    );
     // 0.1 + 0.2 ties with 0.15 + 0.15.
     assert!((found["log_z"]["value"].as_f64().unwrap() - 2_f64.ln()).abs() < 0.02);
     assert!((found["chances"][0]["chance"].as_f64().unwrap() - 0.5).abs() < 0.02);
     assert_eq!(found["chances"][0]["status"], "sometimes");
-    assert_eq!(found["chances"][1], json!({"recipient": "2", "chance": 1.0, "stderr": 0.0, "status": "always"}));
-    assert_eq!(found["chances"][4], json!({"recipient": "5", "chance": 0.0, "stderr": 0.0, "status": "never"}));
+    assert_eq!(
+        found["chances"][1],
+        json!({"recipient": "2", "chance": 1.0, "stderr": 0.0, "status": "always"})
+    );
+    assert_eq!(
+        found["chances"][4],
+        json!({"recipient": "5", "chance": 0.0, "stderr": 0.0, "status": "never"})
+    );
     assert_eq!(found["plans"].as_array().unwrap().len(), 4);
     let chain = json!({"kind": "chain", "transplants": [{"donor": "n1", "recipient": "4", "score": 2}]});
-    assert_eq!((&found["plans"][0]["exchanges"][1], &found["plans"][0]["waiting_list_donors"]), (&chain, &json!(["d4"])));
+    assert_eq!(
+        (&found["plans"][0]["exchanges"][1], &found["plans"][0]["waiting_list_donors"]),
+        (&chain, &json!(["d4"]))
+    );
     for field in ["adapter", "trajectories", "effective_samples", "seconds"] {
         assert!(!found["diagnostics"][field].is_null(), "{field}");
     }
@@ -72,7 +98,12 @@ fn sample_prints_the_contracts_json() {
 fn sample_prints_a_summary_for_a_person() {
     let output = run(&["sample", &file("summary.json", POOL), "--distinct"]);
     assert_eq!(output.code, 0);
-    for line in ["transplants; cycles of up to 3, chains of up to 2", "Optimum    3 (proved)", "about 2 (log Z", "Plan 2: value 3"] {
+    for line in [
+        "transplants; cycles of up to 3, chains of up to 2",
+        "Optimum    3 (proved)",
+        "about 2 (log Z",
+        "Plan 2: value 3",
+    ] {
         assert!(output.out.contains(line), "{line:?} is not in {}", output.out);
     }
     assert!(!output.out.contains("Plan 3"));
@@ -80,15 +111,20 @@ fn sample_prints_a_summary_for_a_person() {
 
 #[test]
 fn solve_needs_no_adapter_and_reads_a_file_with_a_byte_order_mark() {
-    let output = run_with(&["solve", &file("marked.JSON", format!("\u{feff}{POOL}")), "--all", "--json"], &NO_ADAPTER);
+    let output =
+        run_with(&["solve", &file("marked.JSON", format!("\u{feff}{POOL}")), "--all", "--json"], &NO_ADAPTER);
     let found = output.json();
-    assert_eq!([&found["optimum"], &found["proved"], &found["complete"]], [&json!(3), &json!(true), &json!(true)]);
+    assert_eq!(
+        [&found["optimum"], &found["proved"], &found["complete"]],
+        [&json!(3), &json!(true), &json!(true)]
+    );
     assert_eq!((output.code, found["plans"].as_array().unwrap().len()), (0, 2));
 }
 
 #[test]
 fn what_cannot_be_done_is_one_message_and_code_1() {
-    let (good, broken, binary) = (file("good.json", POOL), file("broken.json", &POOL[..99]), file("binary.wmd", b"1,0\n\xff"));
+    let (good, broken, binary) =
+        (file("good.json", POOL), file("broken.json", &POOL[..99]), file("binary.wmd", b"1,0\n\xff"));
     let cases = [
         (run_with(&["sample", &good], &NO_ADAPTER), "apt install mesa-vulkan-drivers"),
         (run_with(&["devices"], &NO_ADAPTER), "no GPU adapter was found"),
@@ -100,7 +136,11 @@ fn what_cannot_be_done_is_one_message_and_code_1() {
     ];
     for (output, expected) in cases {
         let messages: Vec<_> = output.err.lines().filter(|line| line.starts_with("kepflow: ")).collect();
-        assert!(messages.len() == 1 && messages[0].contains(expected), "{expected:?} is not in {:?}", output.err);
+        assert!(
+            messages.len() == 1 && messages[0].contains(expected),
+            "{expected:?} is not in {:?}",
+            output.err
+        );
         assert_eq!((output.code, output.out.as_str()), (1, ""));
     }
 }
@@ -108,7 +148,15 @@ fn what_cannot_be_done_is_one_message_and_code_1() {
 #[test]
 fn wrong_usage_is_code_2() {
     let pool = file("usage.json", POOL);
-    let flags = ["--precision=0", "--precision=nan", "--slack=-1", "--beta=inf", "--slack=1 --beta=1", "--time-limit=-1", "--objective=age"];
+    let flags = [
+        "--precision=0",
+        "--precision=nan",
+        "--slack=-1",
+        "--beta=inf",
+        "--slack=1 --beta=1",
+        "--time-limit=-1",
+        "--objective=age",
+    ];
     for flags in flags {
         let output = run(&[&["sample", &pool], &flags.split(' ').collect::<Vec<_>>()[..]].concat());
         assert_eq!((output.code, output.out.as_str()), (2, ""), "{flags}");
@@ -117,7 +165,8 @@ fn wrong_usage_is_code_2() {
 
 #[test]
 fn out_of_time_is_code_3_with_what_is_known() {
-    let output = run(&["sample", &file("late.json", POOL), "--json", "--precision", "1e-6", "--time-limit", "2"]);
+    let output =
+        run(&["sample", &file("late.json", POOL), "--json", "--precision", "1e-6", "--time-limit", "2"]);
     assert!(output.code == 3 && output.err.contains("out of time") && output.json()["converged"] == false);
     for command in ["sample", "solve"] {
         let output = run(&[command, "examples/pools/uk250.json", "--json", "--time-limit", "0"]);
@@ -129,7 +178,8 @@ fn out_of_time_is_code_3_with_what_is_known() {
 fn devices_lists_what_device_takes_and_bench_measures_it() {
     let devices = run(&["devices", "--json"]).json();
     let backend = devices["devices"][0]["backend"].as_str().unwrap();
-    let found = run(&["bench", &file("bench.json", POOL), "--json", "--seconds", "0.02", "--device", backend]).json();
+    let found =
+        run(&["bench", &file("bench.json", POOL), "--json", "--seconds", "0.02", "--device", backend]).json();
     assert!(found["adapter"].as_str().unwrap().contains(backend));
     let stages = found["stages"].as_array().unwrap();
     assert!(stages.len() > 4 && stages.iter().all(|stage| stage["per_second"].as_f64().unwrap() > 0.0));

@@ -6,7 +6,9 @@ use kepflow::kidney::{BloodGroup, Objective, Pool, Rules, SolveSettings, solve};
 fn plans(pool: &Pool, objective: Objective) -> Vec<String> {
     let rules = Rules { objective: vec![objective], ..Default::default() };
     let found = solve(pool, &SolveSettings { rules, list: Some(100), ..Default::default() }).unwrap();
-    let text = |plan: &kepflow::kidney::Plan| plan.exchanges.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+    let text = |plan: &kepflow::kidney::Plan| {
+        plan.exchanges.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+    };
     let mut plans: Vec<_> = found.plans.iter().map(text).collect();
     plans.sort();
     plans
@@ -30,16 +32,24 @@ const DONORS: [&str; 4] = [
 fn the_three_json_schemas_give_one_pool() {
     let recipient = r#"{"id": "1", "cPRA": 85, "bloodtype": "AB"}"#;
     let second = format!(r#"{{"schema": 2, "donors": [{}], "recipients": [{recipient}]}}"#, DONORS.join(","));
-    let keyed: Vec<_> = DONORS.iter().enumerate().map(|(key, donor)| format!(r#""key{key}": {donor}"#)).collect();
-    let third = format!(r#"{{"donors": {{{}}}, "recipients": {{"x": {recipient}}}, "schema": 3}}"#, keyed.join(","));
+    let keyed: Vec<_> =
+        DONORS.iter().enumerate().map(|(key, donor)| format!(r#""key{key}": {donor}"#)).collect();
+    let third =
+        format!(r#"{{"donors": {{{}}}, "recipients": {{"x": {recipient}}}, "schema": 3}}"#, keyed.join(","));
     for text in [SCHEMA_1, &second, &third] {
         let pool = Pool::from_json(text).unwrap();
         // The better-scored of recipient 1's donors gives, and recipient 9, who has no donor, is never matched.
         assert_eq!(plans(&pool, Objective::Weight), ["cycle 2 -> 2, 3 -> 1"]);
         assert_eq!(pool.recipients().iter().map(|r| r.id.as_str()).collect::<Vec<_>>(), ["1", "2", "9"]);
         assert_eq!(pool.notes(), ["recipients without a donor are never matched: 9"]);
-        assert_eq!(pool.altruists().map(|d| (d.id.as_str(), d.blood_group)).collect::<Vec<_>>(), [("4", Some(BloodGroup::O))]);
-        assert_eq!((pool.recipients()[0].pra, pool.recipients()[0].blood_group), (Some(0.85), Some(BloodGroup::AB)));
+        assert_eq!(
+            pool.altruists().map(|d| (d.id.as_str(), d.blood_group)).collect::<Vec<_>>(),
+            [("4", Some(BloodGroup::O))]
+        );
+        assert_eq!(
+            (pool.recipients()[0].pra, pool.recipients()[0].blood_group),
+            (Some(0.85), Some(BloodGroup::AB))
+        );
         assert_eq!((pool.donors()[0].age, pool.donors()[0].blood_group), (Some(50.0), Some(BloodGroup::A)));
     }
 }
@@ -54,7 +64,10 @@ fn both_wmd_styles_give_the_same_labels_and_no_cycle_through_an_altruist() {
     for text in [OLD_WMD, NEW_WMD] {
         for text in [text.into(), text.replace('\n', "\r\n\r\n"), text.to_uppercase(), text.to_lowercase()] {
             let pool = Pool::from_wmd(&text).unwrap();
-            assert_eq!(plans(&pool, Objective::Transplants), ["chain 3 -> 1, 1 -> 2", "cycle 1 -> 2, 2 -> 1"]);
+            assert_eq!(
+                plans(&pool, Objective::Transplants),
+                ["chain 3 -> 1, 1 -> 2", "cycle 1 -> 2, 2 -> 1"]
+            );
         }
     }
 }
@@ -77,7 +90,10 @@ fn a_broken_pool_is_refused_with_its_place_and_cause() {
         (Pool::from_wmd(" \n"), "the file is empty"),
         (Pool::from_wmd(&OLD_WMD.replace("2,0,1", "3,0,1")), "line 9: there is no vertex 3"),
         (Pool::from_wmd(&NEW_WMD.replace("3, 1, 1.0", "0, 1, 1.0")), "line 12: there is no vertex 0"),
-        (Pool::from_wmd(&NEW_WMD.replace("3, 1, 1.0", "3, 1, NaN")), "line 12: donor 3 to recipient 1: the score NaN"),
+        (
+            Pool::from_wmd(&NEW_WMD.replace("3, 1, 1.0", "3, 1, NaN")),
+            "line 12: donor 3 to recipient 1: the score NaN",
+        ),
         (Pool::from_wmd(&NEW_WMD.replace("3, 1, 1.0\n", "")), "the header says 5 arcs, but the file has 4"),
         (Pool::from_wmd(&NEW_WMD.replace("Pair 2", "Candidate 2")), "line 6: the name \"Candidate 2\""),
         (Pool::from_wmd("4000000000,4000000000\n1,Pair 1\n"), "says 4000000000 vertices, but the file has 1"),
@@ -90,7 +106,9 @@ fn a_broken_pool_is_refused_with_its_place_and_cause() {
 
 #[test]
 fn no_cut_or_changed_byte_causes_a_panic() {
-    for (text, parse) in [(SCHEMA_1, Pool::from_json as fn(&str) -> _), (OLD_WMD, Pool::from_wmd), (NEW_WMD, Pool::from_wmd)] {
+    for (text, parse) in
+        [(SCHEMA_1, Pool::from_json as fn(&str) -> _), (OLD_WMD, Pool::from_wmd), (NEW_WMD, Pool::from_wmd)]
+    {
         for place in 0..text.len() - 4 {
             assert!(parse(&text[..place]).is_err(), "a cut file was taken: {:?}", &text[..place]);
             for other in ["", ",", "0", "-", "\n", "#", "é"] {

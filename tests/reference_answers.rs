@@ -10,22 +10,29 @@ use kepflow::kidney::{Pool, Rules, SampleSettings, SolveSettings, Status, Target
 use serde_json::Value;
 
 fn path(name: &str) -> PathBuf {
-    PathBuf::from(std::env::var_os("KEPFLOW_REFERENCE").expect("KEPFLOW_REFERENCE names the folder")).join(name)
+    PathBuf::from(std::env::var_os("KEPFLOW_REFERENCE").expect("KEPFLOW_REFERENCE names the folder"))
+        .join(name)
 }
 
 #[test]
 #[ignore = "needs the reference folder"]
 fn chances_and_counts_match_the_reference() {
-    let cases: Vec<Value> = serde_json::from_str(&std::fs::read_to_string(path("oracle/answers.json")).unwrap()).unwrap();
+    let cases: Vec<Value> =
+        serde_json::from_str(&std::fs::read_to_string(path("oracle/answers.json")).unwrap()).unwrap();
     let mut checked = 0;
     for case in &cases {
         let number = |field: &str| case[field].as_f64().unwrap();
         let (max_cycle, max_chain) = (number("max_cycle") as usize, number("max_chain") as usize);
-        let mut settings = SampleSettings { rules: Rules { max_cycle, max_chain, ..Default::default() }, ..Default::default() };
+        let mut settings = SampleSettings {
+            rules: Rules { max_cycle, max_chain, ..Default::default() },
+            ..Default::default()
+        };
         match (case["flags"][0].as_str(), &case["flags"][1]) {
             (Some("--slack"), slack) => settings.target = Target::Slack(slack.as_f64().unwrap()),
             (Some("--beta"), beta) => settings.target = Target::Beta(beta.as_f64().unwrap()),
-            (Some("--objective"), name) => settings.rules.objective = vec![name.as_str().unwrap().parse().unwrap()],
+            (Some("--objective"), name) => {
+                settings.rules.objective = vec![name.as_str().unwrap().parse().unwrap()]
+            }
             (flag, _) => assert_eq!(flag, None),
         }
         let name = case["file"].as_str().unwrap();
@@ -44,7 +51,11 @@ fn chances_and_counts_match_the_reference() {
             let expected = case["chances"][&chance.recipient].as_f64().unwrap();
             assert_close(chance.chance, expected, 0.02 + number("noise"), (name, chance));
             if let Some(possible) = case["possible"].as_array() {
-                assert_eq!(chance.status != Status::Never, possible.contains(&chance.recipient.as_str().into()), "{name}");
+                assert_eq!(
+                    chance.status != Status::Never,
+                    possible.contains(&chance.recipient.as_str().into()),
+                    "{name}"
+                );
             }
         }
         checked += 1;
@@ -61,12 +72,19 @@ fn optima_match_the_reference() {
         let (max_cycle, max_chain) = (fields[1].parse().unwrap(), fields[2].parse().unwrap());
         let file = path("pools").join(fields[0]);
         // Formats that are read, in files of up to 100 kB or sparse ones of up to 700 kB, with short chains.
-        let largest = if fields[0].ends_with(".json") { 700_000 } else if fields[0].ends_with(".wmd") { 100_000 } else { 0 };
+        let largest = if fields[0].ends_with(".json") {
+            700_000
+        } else if fields[0].ends_with(".wmd") {
+            100_000
+        } else {
+            0
+        };
         if file.metadata().unwrap().len() > largest || max_chain > 3 {
             continue;
         }
         let rules = Rules { max_cycle, max_chain, ..Default::default() };
-        let found = solve(&Pool::read(file).unwrap(), &SolveSettings { rules, ..Default::default() }).unwrap();
+        let found =
+            solve(&Pool::read(file).unwrap(), &SolveSettings { rules, ..Default::default() }).unwrap();
         assert!(found.proved && found.optimum.to_string() == fields[4], "{row}: {}", found.optimum);
         checked += 1;
     }

@@ -21,7 +21,13 @@ fn cases() -> impl Iterator<Item = (Toy, Rules)> {
     ];
     let objectives = [vec![Transplants], vec![Weight], vec![Transplants, Weight], vec![Weight, Transplants]];
     (0..600_usize).map(move |case| {
-        let toy = Toy::random(case as u64, 3 + case % 7, case % 3, 0.15 + 0.03 * (case % 9) as f64, scores[case % 5]);
+        let toy = Toy::random(
+            case as u64,
+            3 + case % 7,
+            case % 3,
+            0.15 + 0.03 * (case % 9) as f64,
+            scores[case % 5],
+        );
         let (max_cycle, max_chain) = ([3, 2, 4, 0, 1, 3, 9][case / 7 % 7], [2, 0, 1, 4][case / 11 % 4]);
         (toy, Rules { max_cycle, max_chain, objective: objectives[case % 4].clone() })
     })
@@ -34,7 +40,11 @@ fn the_optimum_and_the_list_of_optimal_plans_are_exact() {
         let settings = SolveSettings { rules: rules.clone(), list: Some(usize::MAX), ..Default::default() };
         let found = solve(&toy.pool(), &settings).unwrap();
         assert!(found.proved && found.complete == Some(true));
-        assert_eq!(found.optima.iter().copied().map(millionths).collect::<Vec<_>>(), truth.optima, "{toy:?} {rules:?}");
+        assert_eq!(
+            found.optima.iter().copied().map(millionths).collect::<Vec<_>>(),
+            truth.optima,
+            "{toy:?} {rules:?}"
+        );
         let mut listed: Vec<_> = found.plans.iter().map(|plan| toy.check(plan, &rules)).collect();
         listed.sort();
         assert!(listed.iter().eq(truth.plans.keys()), "{toy:?} {rules:?}");
@@ -45,8 +55,14 @@ fn the_optimum_and_the_list_of_optimal_plans_are_exact() {
 fn listing_by_recipients_gives_each_set_once() {
     for (toy, rules) in cases().step_by(3) {
         let truth = toy.truth(&rules, Target::Optimal);
-        let settings = SolveSettings { rules: rules.clone(), list: Some(usize::MAX), by_recipients: true, ..Default::default() };
-        let listed: Vec<_> = solve(&toy.pool(), &settings).unwrap().plans.iter().map(|plan| toy.check(plan, &rules)).collect();
+        let settings = SolveSettings {
+            rules: rules.clone(),
+            list: Some(usize::MAX),
+            by_recipients: true,
+            ..Default::default()
+        };
+        let listed: Vec<_> =
+            solve(&toy.pool(), &settings).unwrap().plans.iter().map(|plan| toy.check(plan, &rules)).collect();
         assert!(listed.iter().all(|plan| truth.plans.contains_key(plan)));
         let expected: BTreeSet<_> = truth.plans.keys().map(recipients).collect();
         assert_eq!((listed.len(), listed.iter().map(recipients).collect()), (expected.len(), expected));
@@ -83,6 +99,8 @@ fn with_no_time_nothing_is_claimed() {
 #[test]
 fn too_many_exchanges_are_refused() {
     let rules = Rules { max_cycle: 12, ..Default::default() };
-    let error = solve(&Toy::random(0, 60, 0, 0.5, &[1]).pool(), &SolveSettings { rules, ..Default::default() }).unwrap_err();
+    let error =
+        solve(&Toy::random(0, 60, 0, 0.5, &[1]).pool(), &SolveSettings { rules, ..Default::default() })
+            .unwrap_err();
     assert!(matches!(&error, Error::Limit(message) if message.contains("--max-cycle")), "{error}");
 }

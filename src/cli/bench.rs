@@ -50,8 +50,14 @@ pub fn run(args: Args) -> Result<Ending> {
                 ..100.0 => format!("{:.2}", stage.per_second),
                 rate => HumanCount(rate as u64).to_string(),
             };
-            let hottest = stage.kernels.iter().take(3).map(|(name, share)| format!("{name} {:.0}%", 100.0 * share));
-            let line = format!("{:38}{rate:>12} {:13}  {}", stage.stage, stage.unit, hottest.collect::<Vec<_>>().join(", "));
+            let hottest =
+                stage.kernels.iter().take(3).map(|(name, share)| format!("{name} {:.0}%", 100.0 * share));
+            let line = format!(
+                "{:38}{rate:>12} {:13}  {}",
+                stage.stage,
+                stage.unit,
+                hottest.collect::<Vec<_>>().join(", ")
+            );
             writeln!(out, "{}", line.trim_end())
         })
     })?;

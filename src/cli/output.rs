@@ -14,7 +14,9 @@ use serde_json::{Value, json};
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(source) if source.kind() != ErrorKind::BrokenPipe => Err(Error::Io { path: "standard output".into(), source }),
+        Err(source) if source.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::Io { path: "standard output".into(), source })
+        }
         _ => Ok(()),
     }
 }
@@ -47,13 +49,16 @@ impl<'a, T: Serialize> Document<'a, T> {
     }
 
     pub fn print(&self) -> Result<()> {
-        print(|out| serde_json::to_writer(&mut *out, self).map_err(io::Error::from).and_then(|()| writeln!(out)))
+        print(|out| {
+            serde_json::to_writer(&mut *out, self).map_err(io::Error::from).and_then(|()| writeln!(out))
+        })
     }
 }
 
 /// A line of progress on standard error, shown only on a terminal and cleared when dropped.
 pub fn spinner() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is valid");
+    let style =
+        ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is valid");
     let spinner = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(120));
     spinner
@@ -64,7 +69,11 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// Writes `items` with commas between, in lines that fit a terminal.
-pub fn wrapped(out: &mut dyn Write, items: impl IntoIterator<Item = impl Display>, separator: &str) -> io::Result<()> {
+pub fn wrapped(
+    out: &mut dyn Write,
+    items: impl IntoIterator<Item = impl Display>,
+    separator: &str,
+) -> io::Result<()> {
     let mut line = String::new();
     for item in items.into_iter().map(|item| item.to_string()) {
         if !line.is_empty() && line.len() + item.len() > 104 {
@@ -77,7 +86,12 @@ pub fn wrapped(out: &mut dyn Write, items: impl IntoIterator<Item = impl Display
 
 /// Writes a plan as a work list, one exchange to a line.
 pub fn plan(out: &mut dyn Write, number: usize, plan: &Plan) -> io::Result<()> {
-    writeln!(out, "\nPlan {number}: value {}, {} (donor -> recipient)", plan.value, count(plan.exchanges.len(), "exchange"))?;
+    writeln!(
+        out,
+        "\nPlan {number}: value {}, {} (donor -> recipient)",
+        plan.value,
+        count(plan.exchanges.len(), "exchange")
+    )?;
     plan.exchanges.iter().try_for_each(|exchange| writeln!(out, "  {exchange}"))?;
     if !plan.waiting_list_donors.is_empty() {
         writeln!(out, "  left for the waiting list: {}", plan.waiting_list_donors.join(", "))?;

@@ -89,16 +89,26 @@ pub fn run(args: Args) -> Result<Ending> {
             summary(out, settings.target, &sample)?;
             chances(out, &sample, args.precision)?;
             let shown = args.plans.unwrap_or(PLANS_SHOWN);
-            sample.plans.iter().zip(1..=shown).try_for_each(|(plan, number)| output::plan(out, number, plan))?;
+            sample
+                .plans
+                .iter()
+                .zip(1..=shown)
+                .try_for_each(|(plan, number)| output::plan(out, number, plan))?;
             if sample.plans.len() > shown {
-                writeln!(out, "\n{shown} of the {} plans drawn are shown; --plans N shows N.", sample.plans.len())?;
+                writeln!(
+                    out,
+                    "\n{shown} of the {} plans drawn are shown; --plans N shows N.",
+                    sample.plans.len()
+                )?;
             }
             Ok(())
         })?;
     }
     Ok(match (sample.proved, sample.converged) {
         (false, _) => Ending::OutOfTime("the optimum was proved"),
-        (_, false) => Ending::OutOfTime("the run converged, so the chances may be further off than their errors say"),
+        (_, false) => {
+            Ending::OutOfTime("the run converged, so the chances may be further off than their errors say")
+        }
         _ => Ending::Done,
     })
 }
@@ -118,7 +128,9 @@ fn describe(progress: &Progress) -> String {
 fn summary(out: &mut dyn Write, target: Target, sample: &Sample) -> io::Result<()> {
     match target {
         Target::Optimal => writeln!(out, "Target     uniform over the optimal plans")?,
-        Target::Slack(slack) => writeln!(out, "Target     uniform over the plans within {slack} of the optimum")?,
+        Target::Slack(slack) => {
+            writeln!(out, "Target     uniform over the plans within {slack} of the optimum")?
+        }
         Target::Beta(beta) => writeln!(out, "Target     all plans, in proportion to exp({beta} x value)")?,
     }
     if let Some(Estimate { value, stderr }) = sample.log_z {
@@ -141,16 +153,24 @@ fn chances(out: &mut dyn Write, sample: &Sample, precision: f64) -> io::Result<(
     let decimals = (1.0 - precision.log10().ceil()).clamp(3.0, 8.0) as usize;
     let width = sample.chances.iter().map(|chance| chance.recipient.chars().count()).fold(9, usize::max);
     let with = |status: Status| sample.chances.iter().filter(move |chance| chance.status == status);
-    for (status, title) in [(Status::Sometimes, "Sometimes matched"), (Status::Unknown, "Not settled in time")] {
+    for (status, title) in
+        [(Status::Sometimes, "Sometimes matched"), (Status::Unknown, "Not settled in time")]
+    {
         if with(status).next().is_some() {
             writeln!(out, "\n{title}: {}", count(with(status).count(), "recipient"))?;
             writeln!(out, "  {:width$}  {:>10}  {:>10}", "recipient", "chance", "std. error")?;
             for row in with(status) {
-                writeln!(out, "  {:width$}  {:10.decimals$}  {:10.decimals$}", row.recipient, row.chance, row.stderr)?;
+                writeln!(
+                    out,
+                    "  {:width$}  {:10.decimals$}  {:10.decimals$}",
+                    row.recipient, row.chance, row.stderr
+                )?;
             }
         }
     }
-    for (status, title) in [(Status::Always, "Always matched (chance 1"), (Status::Never, "Never matched (chance 0")] {
+    for (status, title) in
+        [(Status::Always, "Always matched (chance 1"), (Status::Never, "Never matched (chance 0")]
+    {
         writeln!(out, "\n{title}, proved): {}", count(with(status).count(), "recipient"))?;
         wrapped(out, with(status).map(|chance| &chance.recipient), ", ")?;
     }

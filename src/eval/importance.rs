@@ -51,7 +51,10 @@ impl Importance {
     /// The log of the mean weight, and its standard error.
     pub fn log_z(&self) -> (f64, f64) {
         let draws = self.draws as f64;
-        (self.log_scale + (self.weights[0] / draws).ln(), (1.0 / self.effective() - 1.0 / draws).max(0.0).sqrt())
+        (
+            self.log_scale + (self.weights[0] / draws).ln(),
+            (1.0 / self.effective() - 1.0 / draws).max(0.0).sqrt(),
+        )
     }
 
     /// A quantity's weighted mean, and its standard error by the delta method.

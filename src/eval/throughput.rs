@@ -23,7 +23,12 @@ pub struct Throughput {
 impl Throughput {
     /// Repeats `work`, which says how much it did, for about `time`. A first call, which may compile shaders, is
     /// not counted.
-    pub(crate) fn measure(stage: &str, unit: &'static str, time: Duration, mut work: impl FnMut() -> Result<usize>) -> Result<Self> {
+    pub(crate) fn measure(
+        stage: &str,
+        unit: &'static str,
+        time: Duration,
+        mut work: impl FnMut() -> Result<usize>,
+    ) -> Result<Self> {
         work()?;
         let (start, mut done) = (Instant::now(), 0);
         loop {
@@ -44,12 +49,15 @@ impl Throughput {
         stream: impl Fn(&mut T) -> &mut crate::gpu::Stream,
         mut work: impl FnMut(&mut T) -> Result<usize>,
     ) -> Result<Self> {
-        let measured = Self::measure(stage, unit, time, || work(owner).and_then(|done| stream(owner).finish().map(|()| done)))?;
+        let measured = Self::measure(stage, unit, time, || {
+            work(owner).and_then(|done| stream(owner).finish().map(|()| done))
+        })?;
         stream(owner).start_profile();
         work(owner)?;
         let times = stream(owner).end_profile();
         let total: Duration = times.values().sum();
-        let mut kernels: Vec<_> = times.into_iter().map(|(name, time)| (name, time.div_duration_f64(total))).collect();
+        let mut kernels: Vec<_> =
+            times.into_iter().map(|(name, time)| (name, time.div_duration_f64(total))).collect();
         kernels.sort_by(|a, b| b.1.total_cmp(&a.1));
         Ok(Self { kernels, ..measured })
     }

@@ -59,7 +59,8 @@ fn ranked() -> Result<Vec<wgpu::Adapter>> {
     });
     found.sort_by_key(|adapter| {
         let info = adapter.get_info();
-        let kinds = [DeviceType::DiscreteGpu, DeviceType::IntegratedGpu, DeviceType::VirtualGpu, DeviceType::Other];
+        let kinds =
+            [DeviceType::DiscreteGpu, DeviceType::IntegratedGpu, DeviceType::VirtualGpu, DeviceType::Other];
         let kind = kinds.iter().position(|&kind| kind == info.device_type).unwrap_or(kinds.len());
         (kind, info.backend == wgpu::Backend::Gl)
     });

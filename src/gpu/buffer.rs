@@ -80,7 +80,8 @@ impl Gpu {
                 "the problem is too large for this adapter: its {what} need {size} MiB, and a buffer may hold {limit}"
             )));
         }
-        let usage = BufferUsages::STORAGE | BufferUsages::UNIFORM | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let usage =
+            BufferUsages::STORAGE | BufferUsages::UNIFORM | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         let descriptor = wgpu::BufferDescriptor { label: Some(what), size, usage, mapped_at_creation: false };
         let raw = self.checked(|| self.device.create_buffer(&descriptor))?;
         Ok(Buffer { raw, len, element: PhantomData })

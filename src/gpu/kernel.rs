@@ -76,7 +76,10 @@ impl Gpu {
         if !entries.iter().all(|entry| compiled.contains_key(&key(entry))) {
             let (module, info) = parse(&text).map_err(|(span, message)| explain(&starts, span, &message))?;
             let label = files.last().map(|file| file.name);
-            let descriptor = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(text.as_str().into()) };
+            let descriptor = wgpu::ShaderModuleDescriptor {
+                label,
+                source: wgpu::ShaderSource::Wgsl(text.as_str().into()),
+            };
             let shader = self.checked(|| self.device.create_shader_module(descriptor))?;
             for entry in entries {
                 compiled.insert(key(entry), self.compile(&shader, &module, &info, entry)?);
@@ -93,7 +96,8 @@ impl Gpu {
         entry: &str,
     ) -> Result<Kernel> {
         let index = module.entry_points.iter().position(|point| point.name == entry);
-        let uses = info.get_entry_point(index.ok_or_else(|| Error::Shader(format!("no entry point `{entry}`")))?);
+        let uses =
+            info.get_entry_point(index.ok_or_else(|| Error::Shader(format!("no entry point `{entry}`")))?);
         let (mut buffers, mut args) = (Vec::new(), None);
         for (_, global) in module.global_variables.iter().filter(|&(handle, _)| !uses[handle].is_empty()) {
             match &global.binding {
@@ -102,10 +106,13 @@ impl Gpu {
                 None => {}
             }
         }
-        let entries: Vec<_> = buffers.iter().map(|buffer| layout_entry(buffer.binding, buffer.kind, false)).collect();
+        let entries: Vec<_> =
+            buffers.iter().map(|buffer| layout_entry(buffer.binding, buffer.kind, false)).collect();
         self.checked(|| {
             let label = Some(entry);
-            let layout = self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
+            let layout = self
+                .device
+                .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
             let layouts = self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
                 label,
                 bind_group_layouts: &[Some(&layout), Some(&self.args_layout())],
@@ -125,11 +132,16 @@ impl Gpu {
 
     pub(super) fn args_layout(&self) -> wgpu::BindGroupLayout {
         let entries = &[layout_entry(0, wgpu::BufferBindingType::Uniform, true)];
-        self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: Some("args"), entries })
+        self.device
+            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: Some("args"), entries })
     }
 }
 
-fn layout_entry(binding: u32, ty: wgpu::BufferBindingType, has_dynamic_offset: bool) -> wgpu::BindGroupLayoutEntry {
+fn layout_entry(
+    binding: u32,
+    ty: wgpu::BufferBindingType,
+    has_dynamic_offset: bool,
+) -> wgpu::BindGroupLayoutEntry {
     let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset, min_binding_size: None };
     wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
 }
@@ -137,10 +149,12 @@ fn layout_entry(binding: u32, ty: wgpu::BufferBindingType, has_dynamic_offset: b
 /// On failure: where in `text` the fault starts, and the compiler's message.
 fn parse(text: &str) -> Result<(naga::Module, naga::valid::ModuleInfo), (usize, String)> {
     let start = |place: Option<naga::SourceLocation>| place.map_or(0, |place| place.offset as usize);
-    let module = naga::front::wgsl::parse_str(text).map_err(|error| (start(error.location(text)), error.to_string()))?;
+    let module = naga::front::wgsl::parse_str(text)
+        .map_err(|error| (start(error.location(text)), error.to_string()))?;
     let mut validator = naga::valid::Validator::new(naga::valid::ValidationFlags::all(), Default::default());
     let info = validator.validate(&module).map_err(|error| {
-        let causes = std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |cause| cause.source());
+        let causes =
+            std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |cause| cause.source());
         let innermost = error.spans().last().map(|(span, _)| span.location(text));
         (start(innermost), causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
     })?;
@@ -176,17 +190,24 @@ impl Variable {
             binding,
             kind,
             size: element.size(module.to_ctx()) as usize,
-            fields: members.iter().map(|field| (field.name.clone().unwrap_or_default(), field.offset as usize)).collect(),
+            fields: members
+                .iter()
+                .map(|field| (field.name.clone().unwrap_or_default(), field.offset as usize))
+                .collect(),
         }
     }
 
     fn check(&self, layout: Option<Layout>) -> Result<()> {
         let Some((size, fields)) = layout else { return Ok(()) };
-        if size == self.size && self.fields.iter().map(|(name, at)| (name.as_str(), *at)).eq(fields.iter().copied()) {
+        if size == self.size
+            && self.fields.iter().map(|(name, at)| (name.as_str(), *at)).eq(fields.iter().copied())
+        {
             return Ok(());
         }
         let Self { name, fields: wgsl, size: wgsl_size, .. } = self;
-        Err(Error::Shader(format!("`{name}` is {wgsl:?} in {wgsl_size} bytes in WGSL, but {fields:?} in {size} in Rust")))
+        Err(Error::Shader(format!(
+            "`{name}` is {wgsl:?} in {wgsl_size} bytes in WGSL, but {fields:?} in {size} in Rust"
+        )))
     }
 }
 
@@ -203,12 +224,19 @@ impl Kernel {
     pub(super) fn pick<'a>(&self, resources: &[(&str, &'a dyn Resource)]) -> Result<Vec<&'a dyn Resource>> {
         let find = |variable: &Variable| {
             let found = resources.iter().find(|(name, _)| *name == variable.name).map(|found| found.1);
-            found.ok_or_else(|| Error::Shader(format!("`{}` needs a buffer for `{}`", self.0.entry, variable.name)))
+            found.ok_or_else(|| {
+                Error::Shader(format!("`{}` needs a buffer for `{}`", self.0.entry, variable.name))
+            })
         };
         self.0.buffers.iter().map(find).collect()
     }
 
-    pub(super) fn bind(&self, gpu: &Gpu, picked: &[&dyn Resource], args: Option<Layout>) -> Result<wgpu::BindGroup> {
+    pub(super) fn bind(
+        &self,
+        gpu: &Gpu,
+        picked: &[&dyn Resource],
+        args: Option<Layout>,
+    ) -> Result<wgpu::BindGroup> {
         self.0.args.iter().try_for_each(|variable| variable.check(args))?;
         let mut entries = Vec::new();
         for (variable, resource) in self.0.buffers.iter().zip(picked) {
@@ -216,10 +244,15 @@ impl Kernel {
             // A uniform is a view of the start of a buffer.
             let uniform = variable.kind == wgpu::BufferBindingType::Uniform;
             let size = wgpu::BufferSize::new(variable.size.next_multiple_of(16) as u64).filter(|_| uniform);
-            let resource = wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: resource.raw(), offset: 0, size });
+            let resource = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                buffer: resource.raw(),
+                offset: 0,
+                size,
+            });
             entries.push(wgpu::BindGroupEntry { binding: variable.binding, resource });
         }
-        let descriptor = wgpu::BindGroupDescriptor { label: Some(self.name()), layout: &self.0.layout, entries: &entries };
+        let descriptor =
+            wgpu::BindGroupDescriptor { label: Some(self.name()), layout: &self.0.layout, entries: &entries };
         gpu.checked(|| gpu.device.create_bind_group(&descriptor))
     }
 }

@@ -30,14 +30,21 @@ pub(crate) struct Stream {
 impl Stream {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let args = gpu.zeros("arguments", MAX_QUEUED * ARGS_BYTES / 4)?;
-        let window = wgpu::BufferBinding { buffer: args.raw(), offset: 0, size: wgpu::BufferSize::new(ARGS_BYTES as u64) };
+        let window = wgpu::BufferBinding {
+            buffer: args.raw(),
+            offset: 0,
+            size: wgpu::BufferSize::new(ARGS_BYTES as u64),
+        };
         let entries = &[wgpu::BindGroupEntry { binding: 0, resource: wgpu::BindingResource::Buffer(window) }];
         let args_group = gpu.checked(|| {
-            gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: Some("args"), layout: &gpu.args_layout(), entries })
+            gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+                label: Some("args"),
+                layout: &gpu.args_layout(),
+                entries,
+            })
         })?;
         let (queued, queued_args, prepared) = Default::default();
-        let profile = (crate::knob("PROFILE", 0.0) > 0.0).then(BTreeMap::new);
-        Ok(Self { gpu: gpu.clone(), queued, queued_args, args, args_group, prepared, profile })
+        Ok(Self { gpu: gpu.clone(), queued, queued_args, args, args_group, prepared, profile: None })
     }
 
     /// Runs `kernel` on at least `threads[0]` invocations along x, and on `threads[1]` workgroups along y.
@@ -90,7 +97,9 @@ impl Stream {
         })?;
         self.submit(Some((buffer.raw(), &staging)))?;
         let (sender, mapped) = std::sync::mpsc::channel();
-        self.gpu.checked(|| staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result))))?;
+        self.gpu.checked(|| {
+            staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)))
+        })?;
         self.finish()?;
         mapped.recv().map_err(failed)?.map_err(failed)?;
         let bytes = staging.get_mapped_range(..).map_err(failed)?;
@@ -137,10 +146,6 @@ impl Stream {
             self.gpu.queue.submit([encoder.finish()]);
         })
     }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) { if let Some(p) = &self.profile { eprintln!("{p:#.2?}") } } // TEMP
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {

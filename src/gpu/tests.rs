@@ -37,7 +37,10 @@ fn a_struct_binds_only_if_naga_gives_it_the_same_layout() {
 #[test]
 fn a_mistake_in_a_shader_is_shown_at_its_own_line() {
     let text = SHADER.replace("*= 2.0", "*= twice");
-    let files = [Source { name: "first.wgsl", text: "const ONE = 1;\n\n" }, Source { name: "pair.wgsl", text: &text }];
+    let files = [
+        Source { name: "first.wgsl", text: "const ONE = 1;\n\n" },
+        Source { name: "pair.wgsl", text: &text },
+    ];
     let error = gpu().kernels(&files, &[], ["double"]).unwrap_err().to_string();
     assert!(error.starts_with("pair.wgsl:5: ") && error.contains("twice"), "{error}");
 }

@@ -27,7 +27,8 @@ impl Exchanges {
     pub fn list(pool: &Pool, rules: &Rules, deadline: &Deadline) -> Result<Option<Self>> {
         let vertices = pool.vertices() as u32;
         let arcs = |vertex, direction| {
-            let mut arcs: Vec<_> = pool.arcs(vertex, direction).map(|(end, offer)| (end, offer.score)).collect();
+            let mut arcs: Vec<_> =
+                pool.arcs(vertex, direction).map(|(end, offer)| (end, offer.score)).collect();
             arcs.sort_unstable();
             arcs
         };

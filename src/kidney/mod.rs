@@ -12,7 +12,9 @@ mod value;
 pub use optimise::status::Status;
 pub use plan::{Exchange, ExchangeKind, Plan, Transplant};
 pub use pool::{BloodGroup, Donor, Pool, PoolBuilder, Recipient};
-pub use sample::{Chance, Diagnostics, Distinct, Estimate, Progress, Run, Sample, SampleSettings, Stage, bench, sample};
+pub use sample::{
+    Chance, Diagnostics, Distinct, Estimate, Progress, Run, Sample, SampleSettings, Stage, bench, sample,
+};
 pub use solve::{Solution, SolveSettings, solve};
 pub use value::{Objective, Rules, Target, Value};
 

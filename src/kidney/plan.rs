@@ -61,9 +61,11 @@ impl Plan {
             let end = by_first[altruist].map_or(altruist as u32, |chain| chain[chain.len() - 1]);
             waiting_list_donors.extend(pool.donors_of(end).map(|donor| &donor.id).min().cloned());
         }
-        let exchanges: Vec<_> = by_first.iter().flatten().map(|members| Exchange::new(pool, members)).collect();
+        let exchanges: Vec<_> =
+            by_first.iter().flatten().map(|members| Exchange::new(pool, members)).collect();
         let scores = || exchanges.iter().flat_map(|exchange| &exchange.transplants).map(|gift| gift.score);
-        let values: Vec<Value> = rules.objective.iter().map(|level| scores().map(|s| level.of(s)).sum()).collect();
+        let values: Vec<Value> =
+            rules.objective.iter().map(|level| scores().map(|s| level.of(s)).sum()).collect();
         Self { value: values[values.len() - 1], values, exchanges, waiting_list_donors }
     }
 

@@ -82,9 +82,13 @@ mod tests {
         let parameters = blocks.upload(gpu()).unwrap();
         let (mut stream, len) = (Stream::new(gpu()).unwrap(), parameters.values.len());
         let mut adam = Adam::new(gpu(), &parameters, 0.99, 1e-4).unwrap();
-        let gradient = |step: i32, index: usize| (f64::from(step) * 1.3 + index as f64).sin() * 10_f64.powi(index as i32 % 5 - 4);
+        let gradient = |step: i32, index: usize| {
+            (f64::from(step) * 1.3 + index as f64).sin() * 10_f64.powi(index as i32 % 5 - 4)
+        };
         for step in 1..=10 {
-            stream.write(&parameters.gradients, &(0..len).map(|i| gradient(step, i) as f32).collect::<Vec<_>>()).unwrap();
+            stream
+                .write(&parameters.gradients, &(0..len).map(|i| gradient(step, i) as f32).collect::<Vec<_>>())
+                .unwrap();
             adam.step(&mut stream, &parameters, 0.01).unwrap();
         }
         let found = stream.read(&parameters.values, len).unwrap();
@@ -94,7 +98,9 @@ mod tests {
                 for step in 1..=10 {
                     m = 0.9 * m + 0.1 * gradient(step, index);
                     v = 0.99 * v + 0.01 * gradient(step, index).powi(2);
-                    value -= rate * m / (1.0 - 0.9_f64.powi(step)) / ((v / (1.0 - 0.99_f64.powi(step))).sqrt() + 1e-4);
+                    value -= rate * m
+                        / (1.0 - 0.9_f64.powi(step))
+                        / ((v / (1.0 - 0.99_f64.powi(step))).sqrt() + 1e-4);
                 }
                 assert_close(found, value, 1e-5, index);
             }

@@ -11,6 +11,7 @@ const ALIGNMENT: usize = 16;
 /// A named run of parameters.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
+    #[cfg_attr(not(test), expect(dead_code, reason = "tests find blocks by name"))]
     pub name: String,
     pub range: Range<usize>,
     /// Its learning rate, as a multiple of the optimiser's.

@@ -26,7 +26,8 @@ impl Ensemble<'_> {
     /// The mean of a quantity at another beta.
     pub fn mean(&self, beta: f64, quantity: impl Fn(&Outcome) -> f64) -> f64 {
         let weights = self.weights(beta);
-        let sum: f64 = weights.iter().zip(self.outcomes).map(|(weight, outcome)| weight * quantity(outcome)).sum();
+        let sum: f64 =
+            weights.iter().zip(self.outcomes).map(|(weight, outcome)| weight * quantity(outcome)).sum();
         sum / weights.iter().sum::<f64>()
     }
 
@@ -36,7 +37,8 @@ impl Ensemble<'_> {
         let follows = |beta: f64| {
             let weights = self.weights(beta);
             let effective = weights.iter().sum::<f64>().powi(2) / weights.iter().map(|w| w * w).sum::<f64>();
-            effective >= EFFECTIVE_SHARE * weights.len() as f64 && (beta / self.beta).ln().abs() <= LONGEST_MOVE.ln()
+            effective >= EFFECTIVE_SHARE * weights.len() as f64
+                && (beta / self.beta).ln().abs() <= LONGEST_MOVE.ln()
         };
         let mut beta = self.beta;
         while beta != limit && !arrived(beta) {

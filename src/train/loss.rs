@@ -33,6 +33,9 @@ impl TrajectoryBalance {
         ];
         let args = Args { batch: batch.size as u32, instances: self.instances as u32, clip: self.clip };
         let threads = [[batch.size, 1], [self.instances, 1], [batch.size, batch.steps]];
-        self.kernels.iter().zip(threads).try_for_each(|(kernel, threads)| stream.run(kernel, &resources, args, threads))
+        self.kernels
+            .iter()
+            .zip(threads)
+            .try_for_each(|(kernel, threads)| stream.run(kernel, &resources, args, threads))
     }
 }

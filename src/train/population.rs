@@ -38,7 +38,16 @@ impl Objects {
         let files = source!["shared/random", "shared/scores", "shared/objects", "train/population"];
         let [copy, gather, offer, temper] = gpu.kernels(files, &[], ["copy", "gather", "offer", "temper"])?;
         let (outcomes, parents) = (gpu.zeros("outcomes", capacity)?, gpu.zeros("parents", capacity)?);
-        Ok(Self { capacity, words: gpu.zeros("objects", words * capacity)?, outcomes, parents, copy, gather, offer, temper })
+        Ok(Self {
+            capacity,
+            words: gpu.zeros("objects", words * capacity)?,
+            outcomes,
+            parents,
+            copy,
+            gather,
+            offer,
+            temper,
+        })
     }
 
     /// Overwrites the objects from `first` on with a range of `source`.
@@ -53,7 +62,11 @@ impl Objects {
     }
 
     /// Overwrites some of the objects, each given with its place.
-    pub fn write<'a>(&self, stream: &mut Stream, objects: impl Iterator<Item = (usize, &'a Vec<u32>)>) -> Result<()> {
+    pub fn write<'a>(
+        &self,
+        stream: &mut Stream,
+        objects: impl Iterator<Item = (usize, &'a Vec<u32>)>,
+    ) -> Result<()> {
         let mut words = stream.read(&self.words, self.words.len())?;
         for (place, object) in objects {
             object.iter().enumerate().for_each(|(index, &word)| words[index * self.capacity + place] = word);
@@ -64,7 +77,8 @@ impl Objects {
     /// Gives each of a batch's trajectories the reward exp(-beta x energy) of its object.
     pub fn reward(&self, stream: &mut Stream, batch: &Batch, beta: f64) -> Result<()> {
         let args = Args { count: batch.size as u32, beta: beta as f32, ..Args::default() };
-        let resources: [(_, &dyn Resource); _] = [("source_outcomes", &self.outcomes), ("trajectories", &batch.trajectories)];
+        let resources: [(_, &dyn Resource); _] =
+            [("source_outcomes", &self.outcomes), ("trajectories", &batch.trajectories)];
         stream.run(&self.temper, &resources, args, [batch.size, 1])
     }
 
@@ -119,7 +133,13 @@ impl Population {
 
     /// Takes back the lent members once the loss has seen them, offering each a fresh draw from the first half in
     /// exchange.
-    pub fn take_back(&mut self, stream: &mut Stream, objects: &Objects, batch: &Batch, random: &mut Random) -> Result<()> {
+    pub fn take_back(
+        &mut self,
+        stream: &mut Stream,
+        objects: &Objects,
+        batch: &Batch,
+        random: &mut Random,
+    ) -> Result<()> {
         let (half, offers) = (objects.capacity / 2, Some((batch, key(random))));
         self.members.fill(stream, &self.members.offer, self.next, objects, half..2 * half, offers)?;
         self.next = (self.next + half) % self.members.capacity;
@@ -130,7 +150,10 @@ impl Population {
     /// exchanged for a fresh draw; one that it does not know stays, and teaches it.
     pub fn seed(&self, stream: &mut Stream, objects: &[Vec<u32>]) -> Result<()> {
         let size = self.members.capacity;
-        self.members.write(stream, (0..size).step_by((size / objects.len().max(1)).clamp(2, 4)).zip(objects.iter().cycle()))
+        self.members.write(
+            stream,
+            (0..size).step_by((size / objects.len().max(1)).clamp(2, 4)).zip(objects.iter().cycle()),
+        )
     }
 
     /// Redraws the members in proportion to `weights`, by systematic resampling.

@@ -18,7 +18,10 @@ pub fn gpu() -> &'static Gpu {
 /// Fails on NaN too.
 #[track_caller]
 pub fn assert_close(found: f64, expected: f64, tolerance: f64, what: impl std::fmt::Debug) {
-    assert!((found - expected).abs() <= tolerance, "{what:?}: {found} is not within {tolerance} of {expected}");
+    assert!(
+        (found - expected).abs() <= tolerance,
+        "{what:?}: {found} is not within {tolerance} of {expected}"
+    );
 }
 
 /// What makes a plan the same plan: its arcs, from a recipient or altruist to a recipient.
@@ -51,7 +54,11 @@ impl Toy {
     }
 
     pub fn from_arcs(pairs: usize, altruists: usize, arcs: &[(usize, usize)]) -> Self {
-        Self { pairs, donors: (0..pairs + altruists).collect(), scores: arcs.iter().map(|&arc| (arc, 1_000_000)).collect() }
+        Self {
+            pairs,
+            donors: (0..pairs + altruists).collect(),
+            scores: arcs.iter().map(|&arc| (arc, 1_000_000)).collect(),
+        }
     }
 
     pub fn pool(&self) -> Pool {
@@ -92,7 +99,8 @@ impl Toy {
         while let Some(path) = paths.pop() {
             let (first, last) = (path[0], path[path.len() - 1]);
             let arcs = || path.windows(2).map(|pair| (pair[0], pair[1]));
-            let (is_chain, room) = if first < self.pairs { (false, rules.max_cycle) } else { (true, rules.max_chain + 1) };
+            let (is_chain, room) =
+                if first < self.pairs { (false, rules.max_cycle) } else { (true, rules.max_chain + 1) };
             if path.len() > room {
                 continue;
             }
@@ -101,21 +109,24 @@ impl Toy {
             } else if !is_chain && self.best_score(last, first).is_some() {
                 exchanges.insert(arcs().chain([(last, first)]).collect());
             }
-            let next = (0..self.pairs).filter(|next| !path.contains(next) && self.best_score(last, *next).is_some());
+            let next =
+                (0..self.pairs).filter(|next| !path.contains(next) && self.best_score(last, *next).is_some());
             paths.extend(next.map(|next| [&path[..], &[next]].concat()));
         }
         let people = |arcs: &Identity| arcs.iter().fold(0_u128, |set, &(from, to)| set | 1 << from | 1 << to);
         let mut plans = vec![(0, Identity::new())];
         for exchange in &exchanges {
             let own = people(exchange);
-            let joined = plans.iter().filter(|plan| plan.0 & own == 0).map(|plan| (plan.0 | own, &plan.1 | exchange));
+            let joined =
+                plans.iter().filter(|plan| plan.0 & own == 0).map(|plan| (plan.0 | own, &plan.1 | exchange));
             plans.extend(joined.collect::<Vec<_>>());
         }
         plans.into_iter().map(|plan| plan.1).collect()
     }
 
     pub fn truth(&self, rules: &Rules, target: Target) -> Truth {
-        let plans: Vec<_> = self.plans(rules).into_iter().map(|plan| (self.values(&plan, rules), plan)).collect();
+        let plans: Vec<_> =
+            self.plans(rules).into_iter().map(|plan| (self.values(&plan, rules), plan)).collect();
         let optima = plans.iter().map(|plan| plan.0.clone()).max().unwrap();
         let last = optima.len() - 1;
         let weigh = |(values, plan): (Vec<i64>, Identity)| {
@@ -137,26 +148,39 @@ impl Toy {
 
     /// Fails unless the plan is feasible and says the right things about itself.
     pub fn check(&self, plan: &Plan, rules: &Rules) -> Identity {
-        let (mut identity, mut waiting) = (Identity::new(), BTreeSet::from_iter(self.donors.iter().copied().filter(|&v| v >= self.pairs)));
+        let (mut identity, mut waiting) =
+            (Identity::new(), BTreeSet::from_iter(self.donors.iter().copied().filter(|&v| v >= self.pairs)));
         for exchange in &plan.exchanges {
             let gifts = &exchange.transplants;
-            let arcs: Vec<_> = gifts.iter().map(|gift| (self.donors[number(&gift.donor)], number(&gift.recipient))).collect();
+            let arcs: Vec<_> = gifts
+                .iter()
+                .map(|gift| (self.donors[number(&gift.donor)], number(&gift.recipient)))
+                .collect();
             assert!(arcs.windows(2).all(|pair| pair[0].1 == pair[1].0), "not in giving order: {exchange}");
             let (first, last) = (arcs[0].0, arcs[arcs.len() - 1].1);
             match exchange.kind {
                 ExchangeKind::Cycle => assert!(first == last && arcs.len() <= rules.max_cycle),
-                ExchangeKind::Chain => assert!(waiting.remove(&first) && waiting.insert(last) && arcs.len() <= rules.max_chain),
+                ExchangeKind::Chain => {
+                    assert!(waiting.remove(&first) && waiting.insert(last) && arcs.len() <= rules.max_chain)
+                }
             }
             for (gift, &(from, to)) in gifts.iter().zip(&arcs) {
                 assert_eq!(self.scores.get(&(number(&gift.donor), to)).copied(), self.best_score(from, to));
                 assert_eq!(Some(millionths(gift.score)), self.best_score(from, to));
-                assert!(identity.iter().all(|other| other.0 != from && other.1 != to), "someone is used twice");
+                assert!(
+                    identity.iter().all(|other| other.0 != from && other.1 != to),
+                    "someone is used twice"
+                );
                 identity.insert((from, to));
             }
         }
-        let listed: Vec<usize> = plan.waiting_list_donors.iter().map(|donor| self.donors[number(donor)]).collect();
+        let listed: Vec<usize> =
+            plan.waiting_list_donors.iter().map(|donor| self.donors[number(donor)]).collect();
         assert!(listed.len() == waiting.len() && listed.iter().all(|vertex| waiting.contains(vertex)));
-        assert_eq!(plan.values.iter().copied().map(millionths).collect::<Vec<_>>(), self.values(&identity, rules));
+        assert_eq!(
+            plan.values.iter().copied().map(millionths).collect::<Vec<_>>(),
+            self.values(&identity, rules)
+        );
         assert_eq!(Some(&plan.value), plan.values.last());
         identity
     }
@@ -172,7 +196,8 @@ pub struct Truth {
 impl Truth {
     /// A recipient's chance, and how many of the plans match them.
     pub fn chance(&self, recipient: &str) -> (f64, usize) {
-        let matching = self.plans.iter().filter(|(plan, _)| plan.iter().any(|arc| arc.1 == number(recipient)));
+        let matching =
+            self.plans.iter().filter(|(plan, _)| plan.iter().any(|arc| arc.1 == number(recipient)));
         matching.fold((0.0, 0), |(chance, count), (_, probability)| (chance + probability, count + 1))
     }
 }

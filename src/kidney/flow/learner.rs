@@ -8,10 +8,10 @@ use rand::seq::SliceRandom;
 use super::policy::FlowPolicy;
 use super::prior::Prior;
 use super::{Moves, Packing, Rollouts};
+use crate::Result;
 use crate::gpu::{Gpu, LOOP_BUDGET, Stream};
 use crate::nn::Adam;
 use crate::train::{Ensemble, Objects, Outcome, Policy, Population, Random, Trainer, TrajectoryBalance, key};
-use crate::Result;
 
 /// The order of the pivots is chosen at this beta, over the largest value of an exchange.
 const ORDER_BETA: f64 = 24.0;
@@ -56,10 +56,18 @@ pub(crate) struct Learner {
 }
 
 impl Learner {
-    pub fn new(gpu: &Gpu, stream: &mut Stream, packing: &Packing, moves: &Moves, recipe: Recipe, seeds: &mut Random) -> Result<Self> {
+    pub fn new(
+        gpu: &Gpu,
+        stream: &mut Stream,
+        packing: &Packing,
+        moves: &Moves,
+        recipe: Recipe,
+        seeds: &mut Random,
+    ) -> Result<Self> {
         let mut random = Random::from_rng(seeds);
         let beta = (recipe.first_beta / packing.scale).min(ceiling(packing));
-        let order = Prior::new(packing, (ORDER_BETA / packing.scale).min(ceiling(packing))).order(packing, &mut random);
+        let order = Prior::new(packing, (ORDER_BETA / packing.scale).min(ceiling(packing)))
+            .order(packing, &mut random);
         let policy = FlowPolicy::new(gpu, packing, &order, recipe.batch, LOOP_BUDGET, &mut random)?;
         let trainer = Trainer {
             loss: TrajectoryBalance::new(gpu, 1, 2.0)?,
@@ -67,11 +75,23 @@ impl Learner {
         };
         let imitation = vec![0.0; policy.parameters().values.len()];
         let prior = Prior::new(packing, beta);
-        let mut learner = Self { policy, trainer, population: None, prior, imitation, recipe, random, beta, steps: 0, cooling: None };
+        let mut learner = Self {
+            policy,
+            trainer,
+            population: None,
+            prior,
+            imitation,
+            recipe,
+            random,
+            beta,
+            steps: 0,
+            cooling: None,
+        };
         learner.follow_prior(stream, packing)?;
 
         if recipe.population > 0 {
-            let (population, all) = (Population::new(gpu, packing.vertices(), recipe.population)?, 0..recipe.population);
+            let (population, all) =
+                (Population::new(gpu, packing.vertices(), recipe.population)?, 0..recipe.population);
             let rollouts = Rollouts::new(gpu, packing, recipe.population)?;
             learner.draw(stream, &population.members, &rollouts, all.clone())?;
             moves.sweep(stream, &population.members, all, beta, 5 * recipe.patience, &mut learner.random)?;
@@ -81,12 +101,24 @@ impl Learner {
     }
 
     /// Draws the plans in `range`, and finds the probability of each.
-    pub fn draw(&mut self, stream: &mut Stream, plans: &Objects, rollouts: &Rollouts, range: Range<usize>) -> Result<()> {
+    pub fn draw(
+        &mut self,
+        stream: &mut Stream,
+        plans: &Objects,
+        rollouts: &Rollouts,
+        range: Range<usize>,
+    ) -> Result<()> {
         self.policy.roll_out(stream, plans, rollouts, range, Some(key(&mut self.random)))
     }
 
     /// Finds the probability of each plan in `range`.
-    pub fn score(&self, stream: &mut Stream, plans: &Objects, rollouts: &Rollouts, range: Range<usize>) -> Result<()> {
+    pub fn score(
+        &self,
+        stream: &mut Stream,
+        plans: &Objects,
+        rollouts: &Rollouts,
+        range: Range<usize>,
+    ) -> Result<()> {
         self.policy.roll_out(stream, plans, rollouts, range, None)
     }
 
@@ -116,7 +148,8 @@ impl Learner {
         self.policy.forward(stream, fresh, key(&mut self.random))?;
         moves.appraise(stream, plans, size)?;
         plans.reward(stream, self.policy.batch(), self.beta)?;
-        let left = self.cooling.as_ref().map_or(1.0, |c| c.end.saturating_sub(self.steps) as f64 / c.len() as f64);
+        let left =
+            self.cooling.as_ref().map_or(1.0, |c| c.end.saturating_sub(self.steps) as f64 / c.len() as f64);
         self.trainer.step(stream, &self.policy, (LEARNING_RATE * (1.5 * left).min(1.0)) as f32)?;
         self.steps += 1;
 
@@ -139,16 +172,19 @@ impl Learner {
         let ensemble = Ensemble { outcomes, beta: self.beta };
         // Most plans within a slack are at its edge, so that is where the draws should centre.
         let edge = if packing.is_bounded() { packing.slacks[packing.slacks.len() - 1] as f64 } else { 0.0 };
-        let inside_edge = |beta: f64| edge > 0.0 && ensemble.mean(beta, |outcome| outcome.energy.into()) <= edge;
+        let inside_edge =
+            |beta: f64| edge > 0.0 && ensemble.mean(beta, |outcome| outcome.energy.into()) <= edge;
         let optimal = |outcome: &Outcome| f64::from(outcome.on_target == 1 && outcome.energy <= 0.0);
         let (beta, settled) = if inside_edge(self.beta) {
             ensemble.advance(0.03 / packing.scale, |beta| !inside_edge(beta))
         } else {
-            ensemble.advance(ceiling(packing), |beta| inside_edge(beta) || ensemble.mean(beta, optimal) >= OPTIMAL_SHARE)
+            ensemble.advance(ceiling(packing), |beta| {
+                inside_edge(beta) || ensemble.mean(beta, optimal) >= OPTIMAL_SHARE
+            })
         };
-        if crate::knob("V", 0.0) > 1.0 { eprintln!("step {} beta {:.3} -> {beta:.3} energy {:.2} opt {:.2}", self.steps, self.beta, ensemble.mean(self.beta, |o| o.energy.into()), ensemble.mean(self.beta, optimal)); } // TEMP
         if settled {
-            self.cooling = Some(self.steps..self.steps + self.steps.max(COOLING_STEPS * self.recipe.patience));
+            self.cooling =
+                Some(self.steps..self.steps + self.steps.max(COOLING_STEPS * self.recipe.patience));
         }
         if let Some(population) = &mut self.population {
             population.resample(stream, &ensemble.weights(beta), &mut self.random)?;

@@ -97,14 +97,16 @@ impl Lists {
     }
 
     fn add_pivot(&mut self, packing: &Packing, pivot: usize, exchanges: &[usize], entries: &mut Vec<u32>) {
-        let partners = |c: usize| packing.exchanges.members(c).iter().copied().filter(move |&v| v as usize != pivot);
+        let partners =
+            |c: usize| packing.exchanges.members(c).iter().copied().filter(move |&v| v as usize != pivot);
         let room = 32 * self.mask_words - 1;
 
         // Exchanges whose partners fall in the same bands go together, so that a slice's few partners serve many.
         let mut distinct: Vec<u32> = exchanges.iter().flat_map(|&c| partners(c)).collect();
         distinct.sort_unstable();
         distinct.dedup();
-        let band = |vertex: u32| distinct.partition_point(|&v| v < vertex) / (room / (2 * self.slot_words)).max(1);
+        let band =
+            |vertex: u32| distinct.partition_point(|&v| v < vertex) / (room / (2 * self.slot_words)).max(1);
         let mut exchanges = exchanges.to_vec();
         exchanges.sort_by_cached_key(|&c| {
             let mut bands: Vec<usize> = partners(c).map(band).collect();

@@ -47,7 +47,8 @@ impl Moves {
         let lists = Lists::new(packing, &everything, &[])?;
         let (exchanges, members) = (&packing.exchanges, 2 * lists.slot_words + 1);
         let rows = (0..exchanges.len()).flat_map(|c| {
-            let padded = exchanges.members(c).iter().copied().chain(std::iter::repeat(UNMATCHED)).take(members);
+            let padded =
+                exchanges.members(c).iter().copied().chain(std::iter::repeat(UNMATCHED)).take(members);
             padded.chain(exchanges.values(c).iter().flat_map(|&value| wide(value).to_array()))
         });
         let level = |level: usize| Level {
@@ -58,7 +59,14 @@ impl Moves {
         };
 
         let constants = [lists.constants(), [("MEMBERS", members), ("LEVELS", exchanges.levels())]].concat();
-        let files = source!["shared/opaque_args", "shared/random", "shared/softmax", "kidney/lists", "kidney/exchanges", "kidney/sweep"];
+        let files = source![
+            "shared/opaque_args",
+            "shared/random",
+            "shared/softmax",
+            "kidney/lists",
+            "kidney/exchanges",
+            "kidney/sweep"
+        ];
         let [sweep] = gpu.kernels(files, &constants, ["sweep"])?;
         let files = source!["shared/objects", "kidney/lists", "kidney/exchanges", "kidney/appraise"];
         let [appraise] = gpu.kernels(files, &constants, ["appraise"])?;
@@ -100,7 +108,11 @@ impl Moves {
 
     /// Fills in the outcomes of the first `count` plans.
     pub fn appraise(&self, stream: &mut Stream, plans: &Objects, count: usize) -> Result<()> {
-        let args = AppraiseArgs { count: count as u32, capacity: plans.capacity as u32, vertices: self.vertices as u32 };
+        let args = AppraiseArgs {
+            count: count as u32,
+            capacity: plans.capacity as u32,
+            vertices: self.vertices as u32,
+        };
         stream.run(&self.appraise, &self.resources(plans), args, [count, 1])
     }
 

@@ -39,7 +39,8 @@ impl Packing {
         let (all, holding) = (&problem.exchanges, problem.exchanges.by_vertex());
         let (fixed, origins): (Vec<usize>, Vec<usize>) = (0..all.len()).partition(|&c| {
             let members = || all.members(c).iter().map(|&vertex| vertex as usize);
-            members().all(|vertex| holding[vertex].len() == 1) && members().any(|vertex| problem.required[vertex])
+            members().all(|vertex| holding[vertex].len() == 1)
+                && members().any(|vertex| problem.required[vertex])
         });
         let (exchanges, vertex_origins) = all.select(&origins).compact();
         let (optima, last) = (problem.optima(), all.levels() - 1);
@@ -49,7 +50,8 @@ impl Packing {
 
         // One unit lost at a level must outweigh all that the later levels could gain by it, and their slack.
         let mut prices = Prices { vertices: vec![0.0; exchanges.vertices], levels: vec![0.0; all.levels()] };
-        let mut outweigh = scale + if problem.floors.len() > last { slack(last) as f64 } else { 8.0 / beta.max(1e-6 / scale) };
+        let mut outweigh = scale
+            + if problem.floors.len() > last { slack(last) as f64 } else { 8.0 / beta.max(1e-6 / scale) };
         for (level, own) in problem.prices.iter().enumerate().rev() {
             let weight = if level == last { 1.0 } else { outweigh };
             for (price, &origin) in prices.vertices.iter_mut().zip(&vertex_origins) {
@@ -106,7 +108,8 @@ impl Packing {
         let first_of = |&(vertex, &holder): &(usize, &u32)| {
             holder != UNMATCHED && self.exchanges.members(holder as usize)[0] as usize == vertex
         };
-        let chosen = holders.iter().enumerate().filter(first_of).map(|(_, &holder)| self.origins[holder as usize]);
+        let chosen =
+            holders.iter().enumerate().filter(first_of).map(|(_, &holder)| self.origins[holder as usize]);
         chosen.chain(self.fixed.iter().copied()).collect()
     }
 }

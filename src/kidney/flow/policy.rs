@@ -85,11 +85,20 @@ struct Buffers {
 
 impl FlowPolicy {
     /// A policy whose logits are all 0, for training batches of `size` plans.
-    pub fn new(gpu: &Gpu, packing: &Packing, order: &[usize], size: usize, loop_budget: usize, random: &mut Random) -> Result<Self> {
+    pub fn new(
+        gpu: &Gpu,
+        packing: &Packing,
+        order: &[usize],
+        size: usize,
+        loop_budget: usize,
+        random: &mut Random,
+    ) -> Result<Self> {
         let (n, pivots) = (packing.vertices(), offers(packing, order));
         let mut last_step = vec![0; n];
         for (step, (_, list)) in pivots.iter().enumerate() {
-            list.iter().flat_map(|&c| packing.exchanges.members(c)).for_each(|&v| last_step[v as usize] = step);
+            list.iter()
+                .flat_map(|&c| packing.exchanges.members(c))
+                .for_each(|&v| last_step[v as usize] = step);
         }
         let mut retired = vec![Vec::new(); pivots.len()];
         last_step.iter().zip(0..).for_each(|(&step, vertex)| retired[step].push(vertex));
@@ -121,16 +130,29 @@ impl FlowPolicy {
             lists: gpu.upload("lists", &lists.words)?,
             roles: gpu.upload("roles", &roles)?,
             links: gpu.upload("links", &links)?,
-            tape: gpu.zeros("recorded steps", slices * size * (3 + (1 + lists.mask_words).div_ceil(WIDTH)))?,
+            tape: gpu
+                .zeros("recorded steps", slices * size * (3 + (1 + lists.mask_words).div_ceil(WIDTH)))?,
             pulls: gpu.zeros("logit gradients", (lists.choices + entries) * size)?,
             rows: gpu.zeros("step gradients", slices * size * 3)?,
             partials: gpu.zeros("partial gradients", slices * (BLOCK + 1) + 2 * entries)?,
         };
 
-        let shared = source!["shared/random", "shared/softmax", "shared/scores", "nn/residual", "kidney/lists", "kidney/head"];
+        let shared = source![
+            "shared/random",
+            "shared/softmax",
+            "shared/scores",
+            "nn/residual",
+            "kidney/lists",
+            "kidney/head"
+        ];
         let rollout = |records: usize| {
-            let constants = [lists.constants(), [("USED_WORDS", used_words(packing)), ("RECORDS", records)]].concat();
-            let kernels = gpu.kernels(&[&shared[..], source!["shared/opaque_args", "kidney/rollout"]].concat(), &constants, ["rollout"]);
+            let constants =
+                [lists.constants(), [("USED_WORDS", used_words(packing)), ("RECORDS", records)]].concat();
+            let kernels = gpu.kernels(
+                &[&shared[..], source!["shared/opaque_args", "kidney/rollout"]].concat(),
+                &constants,
+                ["rollout"],
+            );
             kernels.map(|[kernel]| kernel)
         };
         let backward = gpu.kernels(
@@ -179,9 +201,24 @@ impl FlowPolicy {
     }
 
     /// Finds the probability of the plans in `range`, after drawing them afresh if there is a key.
-    pub fn roll_out(&self, stream: &mut Stream, plans: &Objects, rollouts: &Rollouts, range: Range<usize>, key: Option<UVec2>) -> Result<()> {
+    pub fn roll_out(
+        &self,
+        stream: &mut Stream,
+        plans: &Objects,
+        rollouts: &Rollouts,
+        range: Range<usize>,
+        key: Option<UVec2>,
+    ) -> Result<()> {
         let (first, count, capacity) = (range.start as u32, range.len() as u32, plans.capacity as u32);
-        let args = Args { key: key.unwrap_or_default(), first, count, capacity, drawn: key.map_or(0, |_| count), start: 0, end: 0 };
+        let args = Args {
+            key: key.unwrap_or_default(),
+            first,
+            count,
+            capacity,
+            drawn: key.map_or(0, |_| count),
+            start: 0,
+            end: 0,
+        };
         self.walk(stream, &self.rollout, plans, rollouts, args)
     }
 
@@ -192,8 +229,16 @@ impl FlowPolicy {
         self.walk(stream, &self.recording_rollout, &self.plans, &self.rollouts, args)
     }
 
-    fn walk(&self, stream: &mut Stream, kernel: &Kernel, plans: &Objects, rollouts: &Rollouts, args: Args) -> Result<()> {
-        let own: [(_, &dyn Resource); _] = [("plans", &plans.words), ("log_q", &rollouts.log_q), ("walkers", &rollouts.walkers)];
+    fn walk(
+        &self,
+        stream: &mut Stream,
+        kernel: &Kernel,
+        plans: &Objects,
+        rollouts: &Rollouts,
+        args: Args,
+    ) -> Result<()> {
+        let own: [(_, &dyn Resource); _] =
+            [("plans", &plans.words), ("log_q", &rollouts.log_q), ("walkers", &rollouts.walkers)];
         let resources = [&own[..], &self.resources()].concat();
         self.dispatches.iter().try_for_each(|&Range { start, end }| {
             stream.run(kernel, &resources, Args { start, end, ..args }, [args.count as usize, 1])
@@ -243,7 +288,10 @@ impl Policy for FlowPolicy {
             [BLOCK, 1],
         ];
         let resources = self.resources();
-        self.backward.iter().zip(threads).try_for_each(|(kernel, threads)| stream.run(kernel, &resources, 0_u32, threads))
+        self.backward
+            .iter()
+            .zip(threads)
+            .try_for_each(|(kernel, threads)| stream.run(kernel, &resources, 0_u32, threads))
     }
 }
 

@@ -52,8 +52,10 @@ impl Prior {
         // A choice's p and p ln p, which add up to a vertex's mass and give its entropy.
         let terms = |log_p: f64| DVec2::new(1.0, log_p) * log_p.exp();
         let vertices = 0..packing.vertices();
-        let mut left: Vec<DVec2> = vertices.clone().map(|v| self.log_choices(packing, v).map(terms).sum()).collect();
-        let delay = |vertex: usize| 30.0 * self.log_unmatched(packing, vertex).exp() + 0.5 * random.random::<f64>();
+        let mut left: Vec<DVec2> =
+            vertices.clone().map(|v| self.log_choices(packing, v).map(terms).sum()).collect();
+        let delay =
+            |vertex: usize| 30.0 * self.log_unmatched(packing, vertex).exp() + 0.5 * random.random::<f64>();
         let delays: Vec<f64> = vertices.clone().map(delay).collect();
         let rank = |vertex: usize, left: DVec2| {
             let mass = left.x.max(1e-9);
@@ -63,7 +65,9 @@ impl Prior {
         let mut ranks: Vec<f64> = vertices.clone().map(|vertex| rank(vertex, left[vertex])).collect();
         let (mut waiting, mut order): (Vec<usize>, _) = (vertices.collect(), Vec::new());
         let mut offered = vec![false; packing.exchanges.len()];
-        while let Some(next) = (0..waiting.len()).min_by(|&a, &b| ranks[waiting[a]].total_cmp(&ranks[waiting[b]])) {
+        while let Some(next) =
+            (0..waiting.len()).min_by(|&a, &b| ranks[waiting[a]].total_cmp(&ranks[waiting[b]]))
+        {
             let pivot = waiting.swap_remove(next);
             for &c in packing.holding[pivot].iter().filter(|&&c| !std::mem::replace(&mut offered[c], true)) {
                 for vertex in packing.exchanges.members(c).iter().map(|&vertex| vertex as usize) {
@@ -84,9 +88,11 @@ impl Prior {
         let unmatched: Vec<f64> = (0..packing.vertices()).map(|v| self.log_unmatched(packing, v)).collect();
         let (mut left, mut logits) = (unmatched.clone(), vec![0.0; packing.exchanges.len()]);
         for (pivot, list) in lists.iter().rev() {
-            let partners = |c: usize| packing.exchanges.members(c).iter().map(|&v| v as usize).filter(|v| v != pivot);
+            let partners =
+                |c: usize| packing.exchanges.members(c).iter().map(|&v| v as usize).filter(|v| v != pivot);
             for &c in list {
-                logits[c] = self.log_exchange(packing, c) - URGENCY * partners(c).map(|v| left[v]).sum::<f64>();
+                logits[c] =
+                    self.log_exchange(packing, c) - URGENCY * partners(c).map(|v| left[v]).sum::<f64>();
             }
             for &c in list {
                 let log_p = self.log_exchange(packing, c);

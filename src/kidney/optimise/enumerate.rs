@@ -67,7 +67,8 @@ impl Lister<'_> {
             if self.must_stop() {
                 return Ok(false);
             }
-            let query = open[..agreed].iter().fold(self.problem.on_target(), |q, &v| q.with_vertex(v, matched[v]));
+            let query =
+                open[..agreed].iter().fold(self.problem.on_target(), |q, &v| q.with_vertex(v, matched[v]));
             let answer = query.with_vertex(next, !matched[next]).ask(Goal::Any, self.deadline)?;
             pending.push((matched, agreed + 1));
             match answer {
@@ -111,7 +112,8 @@ impl Lister<'_> {
             };
             branches.sort_by_key(followed);
             for branch in branches {
-                pending.push(([&decisions[..], &[branch]].concat(), followed(&branch).then(|| witness.clone())));
+                pending
+                    .push(([&decisions[..], &[branch]].concat(), followed(&branch).then(|| witness.clone())));
             }
             self.add(witness);
         }
@@ -169,7 +171,8 @@ impl<'a> Partial<'a> {
 
     fn budget_after(&self, (vertex, choice): Decision) -> f64 {
         let prices = &self.problem.prices[self.problem.prices.len() - 1];
-        let cost = choice.map_or(prices.vertices[vertex], |c| prices.reduced_cost(&self.problem.exchanges, c));
+        let cost =
+            choice.map_or(prices.vertices[vertex], |c| prices.reduced_cost(&self.problem.exchanges, c));
         self.budgets[self.decisions.len()] - cost
     }
 

@@ -7,6 +7,10 @@ use crate::deadline::Deadline;
 use crate::kidney::exchanges::Exchanges;
 use crate::kidney::{Plan, Pool, Rules, Value};
 
+/// What scouting may spend, in simplex steps times columns: about three seconds. Counting steps in place of time
+/// lets a run repeat exactly.
+const SCOUTING_WORK: u64 = 160_000_000;
+
 /// A pool cut down to what the plans on target may use.
 #[derive(Debug)]
 pub(crate) struct Presolved {
@@ -88,14 +92,13 @@ impl Presolved {
             return Ok(());
         }
         let tight = self.prices.iter().all(|prices| prices.gap(&self.floors) < 1e-3);
-        let work = if tight { crate::knob("PT", 5e6) } else { crate::knob("PF", 6e7) } as u64;
+        let work = if tight { SCOUTING_WORK / 32 } else { SCOUTING_WORK };
         let mut patience = work / (self.exchanges.len() as u64 + 500);
         let mut unseen = vec![true; self.exchanges.len()];
         let mut plan = self.best.clone();
         loop {
             plan.iter().for_each(|&c| unseen[c] = false);
             self.scouts.push(plan);
-            if crate::knob("V", 0.0) > 2.0 { eprintln!("unseen {} patience {patience} {:?}", unseen.iter().filter(|&&u| u).count(), deadline.elapsed()); } // TEMP
             patience = patience.saturating_sub(50);
             match self.on_target().ask(Goal::Novel { marked: &unseen, patience: &mut patience }, deadline)? {
                 Answer::Found(novel) if patience > 0 => plan = novel,

@@ -46,7 +46,8 @@ impl Prices {
         let (mut solution, mut shares) = (vec![0.0; variables], Vec::new());
         if count > 0 {
             let settings = DefaultSettings { verbose: false, ..DefaultSettings::default() };
-            let (quadratic, cones) = (CscMatrix::zeros((variables, variables)), [NonnegativeConeT(limits.len())]);
+            let (quadratic, cones) =
+                (CscMatrix::zeros((variables, variables)), [NonnegativeConeT(limits.len())]);
             let mut solver = DefaultSolver::new(&quadratic, &costs, &matrix, &limits, &cones, settings)
                 .map_err(|error| Error::Solver(error.to_string()))?;
             let deadline = deadline.clone();

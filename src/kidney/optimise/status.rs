@@ -23,7 +23,11 @@ pub enum Status {
 
 /// The status of each vertex in `seen`, which says whether a plan on target is known that leaves it
 /// `[unmatched, matched]`. Two such plans prove `Sometimes`; a missing one is found or refuted by the MIP.
-pub(crate) fn prove(problem: &Presolved, mut seen: Vec<[bool; 2]>, deadline: &Deadline) -> Result<Vec<Status>> {
+pub(crate) fn prove(
+    problem: &Presolved,
+    mut seen: Vec<[bool; 2]>,
+    deadline: &Deadline,
+) -> Result<Vec<Status>> {
     let holding = problem.exchanges.by_vertex();
     let witness = |seen: &mut [[bool; 2]], plan: &[usize]| {
         let matched = problem.exchanges.matched(plan);

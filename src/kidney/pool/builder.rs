@@ -93,7 +93,9 @@ impl PoolBuilder {
         }
         if members.len() > Pool::MAX_SIZE {
             let (size, limit) = (members.len(), Pool::MAX_SIZE);
-            return Err(Error::Limit(format!("{size} recipients and altruists are past the limit of {limit}")));
+            return Err(Error::Limit(format!(
+                "{size} recipients and altruists are past the limit of {limit}"
+            )));
         }
 
         let alone = recipients.iter().zip(&members).filter(|(_, donors)| donors.is_empty());

@@ -113,7 +113,8 @@ fn old_style<'a>(lines: &[Line<'a>]) -> Result<Sections<'a>> {
     let (head, rest) = (lines[0], &lines[1..]);
     let counts = head.text.trim_end_matches(',').split_once(',');
     let (vertices, arcs) = counts.ok_or_else(|| head.wrong("expected `vertices,arcs` or a `#` header"))?;
-    let (vertex_count, arc_count): (usize, _) = (head.parse(vertices, "a count")?, head.parse(arcs, "a count")?);
+    let (vertex_count, arc_count): (usize, _) =
+        (head.parse(vertices, "a count")?, head.parse(arcs, "a count")?);
     let (names, arcs) = rest.split_at(vertex_count.min(rest.len()));
     let names = names.iter().map(|&line| {
         let (number, name) = line.text.split_once(',').ok_or_else(|| line.wrong("expected `number,name`"))?;

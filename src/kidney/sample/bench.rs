@@ -28,17 +28,28 @@ pub fn bench(gpu: &Gpu, pool: &Pool, time: Duration) -> Result<Vec<Throughput>> 
     }
     let count = sampler.draws.capacity;
     let mut measure = |stage: &str, unit, work: &dyn Fn(&mut Sampler) -> Result<usize>| {
-        stages.push(Throughput::on_device(stage, unit, time, &mut sampler, |sampler| &mut sampler.stream, work)?);
+        stages.push(Throughput::on_device(
+            stage,
+            unit,
+            time,
+            &mut sampler,
+            |sampler| &mut sampler.stream,
+            work,
+        )?);
         Ok::<_, crate::Error>(())
     };
     measure("kidney: rollouts of a trained policy", "plans", &|s| {
         s.learners[0].draw(&mut s.stream, &s.draws, &s.rollouts[0], 0..count).map(|()| count)
     })?;
     measure("kidney: sweeps", "sweeps", &|s| {
-        s.moves.sweep(&mut s.stream, &s.draws, 0..count, s.learners[0].beta, 1, &mut s.random).map(|()| 2 * count)
+        s.moves
+            .sweep(&mut s.stream, &s.draws, 0..count, s.learners[0].beta, 1, &mut s.random)
+            .map(|()| 2 * count)
     })?;
     measure("kidney: weighed and polished draws", "draws", &|s| s.estimate(count).map(|()| count))?;
     measure("kidney: plans from the target", "plans", &|s| s.plans(count).map(|plans| plans.len()))?;
-    measure("kidney: training", "trajectories", &|s| (0..8).try_for_each(|_| s.train()).map(|()| 8 * recipe.batch))?;
+    measure("kidney: training", "trajectories", &|s| {
+        (0..8).try_for_each(|_| s.train()).map(|()| 8 * recipe.batch)
+    })?;
     Ok(stages)
 }

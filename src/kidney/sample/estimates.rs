@@ -43,14 +43,22 @@ pub(super) struct Estimates {
 
 impl Estimates {
     pub fn new(vertices: usize) -> Self {
-        Self { raw: Importance::new(0), polished: Importance::new(vertices), vertices, coverage: Default::default() }
+        Self {
+            raw: Importance::new(0),
+            polished: Importance::new(vertices),
+            vertices,
+            coverage: Default::default(),
+        }
     }
 
     pub fn add_draws(&mut self, count: usize, hits: &[Hit]) {
         self.raw.draws += count as u64;
         for hit in hits {
             self.raw.add(hit.log_weight, []);
-            self.coverage.iter_mut().zip(hit.own_log_weights).for_each(|(own, log_own)| own.add(log_own, hit.log_weight));
+            self.coverage
+                .iter_mut()
+                .zip(hit.own_log_weights)
+                .for_each(|(own, log_own)| own.add(log_own, hit.log_weight));
         }
     }
 
@@ -85,11 +93,42 @@ impl Estimates {
         let training_pays = !efficient && draws / done - draws > 2.5 * trained as f64;
         match done {
             1.0.. if agree => Verdict::Converged,
-            1.0.. if missed[worse] > 0.03 && missed[worse] > 5.0 * missed[1 - worse] => Verdict::Replace(worse),
+            1.0.. if missed[worse] > 0.03 && missed[worse] > 5.0 * missed[1 - worse] => {
+                Verdict::Replace(worse)
+            }
             // More draws reach further into a long tail, but not to a lost family.
             1.0.. if efficient || done >= 2.0 => Verdict::Disagree,
             _ if training_pays => Verdict::TrainLonger,
             _ => Verdict::DrawMore,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Draws from two policies that are perfect, but for the second's never drawing a share of the target.
+    fn verdict(draws: usize, lost: f64) -> Verdict {
+        let mut estimates = Estimates::new(1);
+        let hit = |index: usize| {
+            let q =
+                [1.0, if index < (lost * draws as f64 / 2.0) as usize { 1e-9 } else { 1.0 / (1.0 - lost) }];
+            Hit { index: 0, log_weight: (2.0 / (q[0] + q[1])).ln(), own_log_weights: q.map(|q: f64| -q.ln()) }
+        };
+        let hits: Vec<_> = (0..draws).map(hit).collect();
+        estimates.add_draws(draws, &hits);
+        hits.iter()
+            .zip([0.0, 1.0].iter().cycle())
+            .for_each(|(hit, &f)| estimates.polished.add(hit.log_weight, [f]));
+        estimates.judge(0.005, 20_000)
+    }
+
+    #[test]
+    fn a_run_converges_only_with_enough_draws_and_two_policies_that_agree() {
+        assert_eq!(verdict(10_000, 0.0), Verdict::DrawMore);
+        assert_eq!(verdict(20_000, 0.0), Verdict::Converged);
+        assert_eq!(verdict(20_000, 0.02), Verdict::Disagree);
+        assert_eq!(verdict(20_000, 0.25), Verdict::Replace(1));
     }
 }

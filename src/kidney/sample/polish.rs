@@ -38,7 +38,8 @@ impl Polisher {
     pub fn new(gpu: &Gpu, packing: &Packing, capacity: usize, random: Random) -> Result<Self> {
         let vertices = packing.vertices();
         let largest = (0..packing.exchanges.len()).map(|c| packing.value(c).abs()).fold(1.0, f64::max);
-        let [settle] = gpu.kernels(source!["shared/random", "shared/objects", "kidney/polish"], &[], ["settle"])?;
+        let [settle] =
+            gpu.kernels(source!["shared/random", "shared/objects", "kidney/polish"], &[], ["settle"])?;
         Ok(Self {
             vertices,
             target_beta: packing.beta,
@@ -53,7 +54,14 @@ impl Polisher {
     }
 
     /// Polishes a copy of each plan that `parents` names, and returns a row of vertices for each.
-    pub fn polish(&mut self, stream: &mut Stream, moves: &Moves, plans: &Objects, parents: &[u32], polish: Polish) -> Result<Vec<u32>> {
+    pub fn polish(
+        &mut self,
+        stream: &mut Stream,
+        moves: &Moves,
+        plans: &Objects,
+        parents: &[u32],
+        polish: Polish,
+    ) -> Result<Vec<u32>> {
         let beta = polish.beta.max(self.target_beta).min(self.highest_beta);
         let resources: [(_, &dyn Resource); _] = [
             ("plans", &self.copies.words),
@@ -82,7 +90,9 @@ impl Polisher {
                 };
                 stream.run(&self.settle, &resources, args, [count, 1])?;
             }
-            rows.extend(stream.read(if polish.tally { &self.tallies } else { &self.kept }, count * self.vertices)?);
+            rows.extend(
+                stream.read(if polish.tally { &self.tallies } else { &self.kept }, count * self.vertices)?,
+            );
         }
         Ok(rows)
     }

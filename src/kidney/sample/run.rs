@@ -109,11 +109,17 @@ impl Run {
         }
         self.sampler.iter_mut().try_for_each(|sampler| sampler.stream.finish())?;
         let share = match (self.stage, &self.sampler) {
-            (Stage::Estimating, Some(sampler)) => Some(sampler.estimates.share_done(self.settings.precision).min(1.0)),
+            (Stage::Estimating, Some(sampler)) => {
+                Some(sampler.estimates.share_done(self.settings.precision).min(1.0))
+            }
             (Stage::Drawing, _) => Some(self.plans.found.len() as f64 / self.settings.plans.max(1) as f64),
             _ => None,
         };
-        Ok(Progress { stage: self.stage, share, trajectories: self.sampler.as_ref().map_or(0, |s| s.trajectories) })
+        Ok(Progress {
+            stage: self.stage,
+            share,
+            trajectories: self.sampler.as_ref().map_or(0, |s| s.trajectories),
+        })
     }
 
     /// Runs to the end, calling `watch` between steps. If that breaks, the run fails with [`Error::Cancelled`].
@@ -190,7 +196,12 @@ impl Run {
         let proving = self.proving.get_or_insert_with(|| {
             let mut seen = vec![[false; 2]; self.pool.vertices()];
             if let Some(sampler) = &self.sampler {
-                sampler.packing.vertex_origins.iter().zip(&sampler.seen).for_each(|(&v, &own)| seen[v as usize] = own);
+                sampler
+                    .packing
+                    .vertex_origins
+                    .iter()
+                    .zip(&sampler.seen)
+                    .for_each(|(&v, &own)| seen[v as usize] = own);
             }
             seen.truncate(self.pool.recipients().len());
             let deadline = self.deadline.clone();
@@ -202,30 +213,42 @@ impl Run {
     }
 
     fn report(&self) -> Sample {
-        let (problem, rules) = (self.problem.as_ref().expect("a run that is done is solved"), &self.settings.rules);
+        let (problem, rules) =
+            (self.problem.as_ref().expect("a run that is done is solved"), &self.settings.rules);
         let best = problem.plan(&self.pool, rules, &problem.best);
         let sampler = self.sampler.as_ref().filter(|sampler| sampler.estimates.raw.effective() > 0.0);
-        let missed_share = sampler.map_or(0.0, |sampler| sampler.estimates.missed().into_iter().fold(0.0, f64::max));
-        // Without the cross-check behind them, the errors are at least as large as the disagreement.
-        let widen = |stderr: f64| if self.out_of_time { stderr.hypot(missed_share) } else { stderr };
+        let missed_share =
+            sampler.map_or(0.0, |sampler| sampler.estimates.missed().into_iter().fold(0.0, f64::max));
+        // A run that was cut short has not shown that its weights tell the whole story. Its errors allow for the
+        // policies' disagreement, and for the most that a chance could vary over so many draws.
+        let doubt =
+            sampler.map_or(0.0, |sampler| missed_share.hypot(0.5 / sampler.estimates.raw.effective().sqrt()));
+        let widen = |stderr: f64| if self.out_of_time { stderr.hypot(doubt) } else { stderr };
 
         let log_z = match sampler {
             Some(sampler) => Some(sampler.estimates.raw.log_z()),
             None => (problem.proved && self.sampler.is_none()).then_some((0.0, 0.0)),
         };
         let log_best = self.settings.target.beta() * best.value.to_f64();
-        let chances = self.pool.recipients().iter().zip(&self.statuses).zip(0..).map(|((recipient, &status), vertex)| {
-            let estimate = sampler.and_then(|sampler| {
-                Some(sampler.estimates.polished.mean(sampler.packing.vertex_origins.binary_search(&vertex).ok()?))
-            });
-            let (chance, stderr) = match (status, estimate) {
-                (Status::Always, _) => (1.0, 0.0),
-                (Status::Never, _) => (0.0, 0.0),
-                (_, Some((chance, stderr))) => (chance, widen(stderr).min(0.5)),
-                (_, None) => (0.5, 0.5),
-            };
-            Chance { recipient: recipient.id.clone(), chance, stderr, status }
-        });
+        let chances = self.pool.recipients().iter().zip(&self.statuses).zip(0..).map(
+            |((recipient, &status), vertex)| {
+                let estimate = sampler.and_then(|sampler| {
+                    Some(
+                        sampler
+                            .estimates
+                            .polished
+                            .mean(sampler.packing.vertex_origins.binary_search(&vertex).ok()?),
+                    )
+                });
+                let (chance, stderr) = match (status, estimate) {
+                    (Status::Always, _) => (1.0, 0.0),
+                    (Status::Never, _) => (0.0, 0.0),
+                    (_, Some((chance, stderr))) => (chance, widen(stderr).min(0.5)),
+                    (_, None) => (0.5, 0.5),
+                };
+                Chance { recipient: recipient.id.clone(), chance, stderr, status }
+            },
+        );
         Sample {
             optimum: best.value,
             optima: best.values,
@@ -256,11 +279,9 @@ impl Drop for Run {
 
 pub(super) fn presolve(pool: &Pool, settings: &SampleSettings, deadline: &Deadline) -> Result<Presolved> {
     let mut problem = Presolved::new(pool, &settings.rules, settings.target.slack(), deadline)?;
-    if crate::knob("V", 0.0) > 0.0 { eprintln!("presolved {} at {:?}", problem.exchanges.len(), deadline.elapsed()); }
     if problem.proved {
         problem.scout(deadline)?;
     }
-    if crate::knob("V", 0.0) > 0.0 { eprintln!("narrowed {} scouts {} at {:?}", problem.exchanges.len(), problem.scouts.len(), deadline.elapsed()); }
     Ok(problem)
 }
 
@@ -293,7 +314,8 @@ impl Plans {
                 Distinct::Plans => self.known.insert(plan.clone()),
                 Distinct::Recipients => {
                     let matched = problem.exchanges.matched(&plan);
-                    self.known.insert((0..pool.recipients().len()).filter(|&vertex| matched[vertex]).collect())
+                    self.known
+                        .insert((0..pool.recipients().len()).filter(|&vertex| matched[vertex]).collect())
                 }
             };
             self.repeats = if is_new { 0 } else { self.repeats + 1 };

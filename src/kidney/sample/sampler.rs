@@ -28,6 +28,7 @@ pub(super) struct Sampler {
     pub random: Random,
     polisher: Polisher,
     disagreements: usize,
+    replacements: usize,
     recipe: Recipe,
     gpu: Gpu,
 }
@@ -49,6 +50,7 @@ impl Sampler {
             polisher: Polisher::new(gpu, &packing, capacity, Random::from_rng(&mut random))?,
             trajectories: 0,
             disagreements: 0,
+            replacements: 0,
             gpu: gpu.clone(),
             packing,
             stream,
@@ -77,15 +79,18 @@ impl Sampler {
         if verdict == Verdict::Converged && !self.knows_the_scouts()? {
             verdict = Verdict::Disagree;
         }
-        if verdict != Verdict::DrawMore && crate::knob("V", 0.0) > 0.0 { eprintln!("  {verdict:?} trained {trained} draws {} eff {:.2} missed {:.3?} Z {:.3}", self.estimates.raw.draws, self.estimates.raw.effective() / self.estimates.raw.draws as f64, self.estimates.missed(), self.estimates.raw.log_z().0); } // TEMP
         self.disagreements += usize::from(verdict == Verdict::Disagree);
         match verdict {
             Verdict::Converged => return Ok(true),
             Verdict::DrawMore => return Ok(false),
             Verdict::Replace(policy) => self.replace(policy)?,
             // Training cannot bring back what a population has lost.
-            Verdict::Disagree if self.disagreements.is_multiple_of(2) => (0..2).try_for_each(|p| self.replace(p))?,
-            Verdict::Disagree | Verdict::TrainLonger => self.learners.iter_mut().for_each(Learner::train_longer),
+            Verdict::Disagree if self.disagreements.is_multiple_of(2) => {
+                (0..2).try_for_each(|p| self.replace(p))?
+            }
+            Verdict::Disagree | Verdict::TrainLonger => {
+                self.learners.iter_mut().for_each(Learner::train_longer)
+            }
         }
         self.estimates = Estimates::new(self.packing.vertices());
         Ok(false)
@@ -103,9 +108,10 @@ impl Sampler {
         Ok(self.weigh(count)?.iter().all(|scout| scout.log_weight < log_limit))
     }
 
-    /// Starts one policy again from nothing, with more patience than any before it.
+    /// Starts one policy again from nothing. Every second time, the new one is given more patience.
     fn replace(&mut self, policy: usize) -> Result<()> {
-        self.recipe.patience += 1;
+        self.replacements += 1;
+        self.recipe.patience = 1 + self.replacements / 2;
         let Self { gpu, stream, packing, moves, recipe, random, .. } = self;
         self.learners[policy] = Learner::new(gpu, stream, packing, moves, *recipe, random)?;
         Ok(())
@@ -128,7 +134,8 @@ impl Sampler {
             units => self.random.random_bool(units).then_some((hit.index, 1, log_unit)),
         };
         let families: Vec<_> = hits.iter().filter_map(family).collect();
-        let parents: Vec<u32> = families.iter().flat_map(|&(index, copies, _)| repeat_n(index, copies)).collect();
+        let parents: Vec<u32> =
+            families.iter().flat_map(|&(index, copies, _)| repeat_n(index, copies)).collect();
         // About as long is spent on polishing as on drawing.
         let rounds = (log_unit - log_mean).exp().min(24.0) as usize;
         let tallies = self.polish(&parents, rounds, true)?;
@@ -143,7 +150,9 @@ impl Sampler {
             for (seen, &sum) in self.seen.iter_mut().zip(&sums) {
                 *seen = [seen[0] || sum < visits, seen[1] || sum > 0];
             }
-            self.estimates.polished.add(log_weight, sums.iter().map(|&sum| f64::from(sum) / f64::from(visits)));
+            self.estimates
+                .polished
+                .add(log_weight, sums.iter().map(|&sum| f64::from(sum) / f64::from(visits)));
         }
         Ok(())
     }
@@ -187,15 +196,17 @@ impl Sampler {
         self.moves.appraise(stream, draws, count)?;
         let outcomes = stream.read(&draws.outcomes, count)?;
         let log_q = [stream.read(&rollouts[0].log_q, count)?, stream.read(&rollouts[1].log_q, count)?];
-        let hits = outcomes.iter().enumerate().filter(|(_, outcome)| outcome.on_target == 1).map(|(index, outcome)| {
-            let log_reward = -self.packing.beta * f64::from(outcome.energy);
-            let log_q = log_q.each_ref().map(|log_q| f64::from(log_q[index]));
-            Hit {
-                index: index as u32,
-                log_weight: log_reward - log_sum_exp(log_q) + 2_f64.ln(),
-                own_log_weights: log_q.map(|log_q| log_reward - log_q),
-            }
-        });
+        let hits = outcomes.iter().enumerate().filter(|(_, outcome)| outcome.on_target == 1).map(
+            |(index, outcome)| {
+                let log_reward = -self.packing.beta * f64::from(outcome.energy);
+                let log_q = log_q.each_ref().map(|log_q| f64::from(log_q[index]));
+                Hit {
+                    index: index as u32,
+                    log_weight: log_reward - log_sum_exp(log_q) + 2_f64.ln(),
+                    own_log_weights: log_q.map(|log_q| log_reward - log_q),
+                }
+            },
+        );
         Ok(hits.collect())
     }
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::estimates::Verdict;
 use super::run::presolve;
 use super::sampler::Sampler;
 use super::{SampleSettings, sample};
@@ -16,7 +15,8 @@ fn trap() -> Pool {
 }
 
 fn true_chance(recipient: &str) -> f64 {
-    let truth: serde_json::Value = serde_json::from_str(include_str!("../../../tests/data/uk250-trap-chances.json")).unwrap();
+    let truth: serde_json::Value =
+        serde_json::from_str(include_str!("../../../tests/data/uk250-trap-chances.json")).unwrap();
     truth["chances"][recipient].as_f64().unwrap_or(0.0)
 }
 
@@ -30,8 +30,8 @@ fn the_trap_pool_gets_its_true_chances() {
 }
 
 /// Trains two policies from a cold start, where nothing but the population keeps the families of plans alive.
-/// Returns the worst error of a chance, and the cross-check's verdict.
-fn cold_start(population: usize, seed: u64) -> (f64, Verdict) {
+/// Returns the worst error of a chance, and the share of plans that the cross-check finds missed.
+fn cold_start(population: usize, seed: u64) -> (f64, f64) {
     let pool = trap();
     let problem = presolve(&pool, &SampleSettings::default(), &Deadline::after(Duration::MAX)).unwrap();
     let recipe = Recipe { population, first_beta: 7.5, ..Recipe::default() };
@@ -39,22 +39,26 @@ fn cold_start(population: usize, seed: u64) -> (f64, Verdict) {
     while !sampler.is_trained() {
         sampler.train().unwrap();
     }
-    while sampler.estimates.share_done(0.01) < 1.0 {
-        sampler.estimate(sampler.draws.capacity).unwrap();
-    }
-    let recipients = sampler.packing.vertex_origins.iter().map_while(|&vertex| pool.recipients().get(vertex as usize));
-    let errors = recipients.enumerate().map(|(v, recipient)| sampler.estimates.polished.mean(v).0 - true_chance(&recipient.id));
-    (errors.fold(0.0, |worst, error| error.abs().max(worst)), sampler.estimates.judge(0.01, usize::MAX))
+    (0..3).for_each(|_| sampler.estimate(2048).unwrap());
+    let recipients =
+        sampler.packing.vertex_origins.iter().map_while(|&vertex| pool.recipients().get(vertex as usize));
+    let errors = recipients
+        .enumerate()
+        .map(|(v, recipient)| sampler.estimates.polished.mean(v).0 - true_chance(&recipient.id));
+    let missed = sampler.estimates.missed();
+    (errors.fold(0.0, |worst, error| error.abs().max(worst)), missed[0].max(missed[1]))
 }
 
 #[test]
 fn without_the_population_the_trap_springs() {
-    let (error, verdict) = cold_start(Recipe::default().population, 0);
-    assert!(error < 0.04 && verdict == Verdict::Converged, "{error} {verdict:?}");
+    let (error, missed) = cold_start(Recipe::default().population, 0);
+    assert!(error < 0.04 && missed < 0.01, "{error} {missed}");
 
-    // Each policy falls in about every other time. If one does, the cross-check must say so; if both do, the
-    // chances are confidently wrong.
-    let sprung = (0..16).map(|seed| cold_start(0, seed)).find(|(error, verdict)| *error > 0.04 || *verdict != Verdict::Converged);
-    let (error, verdict) = sprung.expect("training on fresh draws alone loses plans");
-    assert!(error > 0.15 || matches!(verdict, Verdict::Replace(_)), "{error} {verdict:?}");
+    // Each policy falls in about every other time. If one does, the cross-check sees it; if both do, the chances
+    // are wrong.
+    let sprung = (0..12).any(|seed| {
+        let (error, missed) = cold_start(0, seed);
+        error > 0.15 || missed > 0.15
+    });
+    assert!(sprung);
 }

@@ -31,7 +31,8 @@ fn packing(pairs: usize, max_cycle: usize, mut arc: impl FnMut(usize, usize) -> 
         pool.arc(&from.to_string(), &to.to_string(), 1.0).unwrap();
     }
     let rules = Rules { max_cycle, ..Rules::default() };
-    let problem = Presolved::new(&pool.build().unwrap(), &rules, None, &Deadline::after(Duration::MAX)).unwrap();
+    let problem =
+        Presolved::new(&pool.build().unwrap(), &rules, None, &Deadline::after(Duration::MAX)).unwrap();
     Packing::new(&problem, Target::Beta(BETA))
 }
 
@@ -54,7 +55,8 @@ impl Rig {
         let (mut stream, mut random) = (Stream::new(gpu()).unwrap(), Random::seed_from_u64(1));
         let order: Vec<usize> = (0..packing.vertices()).collect();
         let policy = FlowPolicy::new(gpu(), packing, &order, BATCH, loop_budget, &mut random).unwrap();
-        let values: Vec<f32> = (0..policy.parameters().values.len()).map(|_| random.random_range(-0.3..0.3)).collect();
+        let values: Vec<f32> =
+            (0..policy.parameters().values.len()).map(|_| random.random_range(-0.3..0.3)).collect();
         stream.write(&policy.parameters().values, &values).unwrap();
         policy.forward(&mut stream, BATCH, key(&mut random)).unwrap();
         let moves = Moves::new(gpu(), packing, BATCH, loop_budget).unwrap();
@@ -85,7 +87,9 @@ impl Rig {
 
 fn read_plans(stream: &mut Stream, plans: &Objects) -> Vec<Vec<u32>> {
     let words = stream.read(&plans.words, plans.words.len()).unwrap();
-    (0..plans.capacity).map(|plan| words.iter().skip(plan).step_by(plans.capacity).copied().collect()).collect()
+    (0..plans.capacity)
+        .map(|plan| words.iter().skip(plan).step_by(plans.capacity).copied().collect())
+        .collect()
 }
 
 /// Checks each log ratio against the f64 model, and the gradient of some parameters of every block against finite
@@ -145,7 +149,12 @@ fn a_pool_past_the_drivers_loop_limit_is_walked_whole() {
     let (found, plans) = (rig.differentiate(), rig.plans());
     let reference = Reference::new(&packing, &rig.policy);
     for (found, plan) in found.into_iter().zip(&plans).step_by(9) {
-        assert_close(found, -BETA * reference.energy(plan) - reference.log_q(&rig.parameters, plan), 2e-3, "log ratio");
+        assert_close(
+            found,
+            -BETA * reference.energy(plan) - reference.log_q(&rig.parameters, plan),
+            2e-3,
+            "log ratio",
+        );
     }
 }
 
@@ -164,7 +173,8 @@ fn all_plans(packing: &Packing) -> Vec<Vec<u32>> {
     let mut plans = vec![vec![UNMATCHED; packing.vertices()]];
     for c in 0..packing.exchanges.len() {
         let members = packing.exchanges.members(c);
-        let mut with: Vec<_> = plans.iter().filter(|p| members.iter().all(|&v| p[v as usize] == UNMATCHED)).cloned().collect();
+        let mut with: Vec<_> =
+            plans.iter().filter(|p| members.iter().all(|&v| p[v as usize] == UNMATCHED)).cloned().collect();
         with.iter_mut().for_each(|plan| members.iter().for_each(|&v| plan[v as usize] = c as u32));
         plans.extend(with);
     }
@@ -209,5 +219,8 @@ fn sweeps_settle_on_the_tempered_reward() {
     let reference = Reference::new(&packing, &rig.policy);
     let reward = |plan: &Vec<u32>| (-BETA * reference.energy(plan)).exp();
     let z: f64 = all_plans(&packing).iter().map(reward).sum();
-    assert_drawn_from(&draws, &all_plans(&packing).iter().map(|plan| (plan.clone(), reward(plan) / z)).collect());
+    assert_drawn_from(
+        &draws,
+        &all_plans(&packing).iter().map(|plan| (plan.clone(), reward(plan) / z)).collect(),
+    );
 }
