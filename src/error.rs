@@ -40,6 +40,20 @@ pub enum Error {
     /// A shader does not compile.
     #[error("{0}")]
     Shader(String),
+    /// An environment breaks one of the rules that [`check`](crate::gflownet::check) lists.
+    #[error("the environment breaks the rule on {rule}: {detail}")]
+    Rule {
+        /// The rule's name.
+        rule: &'static str,
+        /// Where it is broken.
+        detail: String,
+    },
+    /// The loss stopped being a finite number.
+    #[error("the loss is no longer finite at step {step}; lower the learning rate, or use a loss in logs")]
+    Diverged {
+        /// The step, counted from 1.
+        step: u64,
+    },
     /// The device failed.
     #[error("the GPU failed: {0}")]
     Device(String),

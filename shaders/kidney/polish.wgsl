@@ -15,7 +15,6 @@ struct Args {
     unused: u32,
 }
 
-@group(1) @binding(0) var<uniform> args: Args;
 @group(0) @binding(0) var<storage, read_write> plans: array<u32>;
 @group(0) @binding(1) var<storage, read> outcomes: array<Outcome>;
 @group(0) @binding(2) var<storage, read_write> kept: array<u32>;
@@ -24,7 +23,8 @@ struct Args {
 
 // `kept` and `tallies` hold one plan's vertices side by side, so that the host reads only the plans in use.
 @compute @workgroup_size(LANES)
-fn settle(@builtin(global_invocation_id) id: vec3u) {
+fn settle(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
     if id.x >= args.count { return; }
     let outcome = outcomes[id.x];
     let log_odds = args.excess_beta * (outcome.energy - kept_outcomes[id.x].energy);

@@ -5,9 +5,18 @@ struct Trajectory {
     // Which problem it belongs to. Each has its own log Z.
     instance: u32,
     log_reward: f32,
-    // log(R x P_B / P_F), filled in by the loss.
+    faults: u32,
+    // Filled in by the loss: log(R x P_B / P_F), this trajectory's own loss, and the log Z that it was held to.
     log_ratio: f32,
+    loss: f32,
+    log_z: f32,
 }
+
+// Faults: the driver stopped a loop; a given object could not be retraced; no action was legal; there was no end.
+const CUT_SHORT = 1u;
+const NOT_REACHED = 2u;
+const DEAD_END = 4u;
+const TOO_LONG = 8u;
 
 // One step's scores, or the loss's gradient with respect to each. A policy leaves at 0 what it does not have.
 struct Score {

@@ -7,7 +7,7 @@ use kepflow::kidney::{Objective, Pool, Rules};
 use kepflow::{Gpu, Result};
 use serde_json::{Value, json};
 
-use super::output::{count, tell};
+use super::output::{count, merged, tell};
 
 #[derive(clap::Args)]
 pub struct PoolArgs {
@@ -49,15 +49,14 @@ impl PoolArgs {
 
     /// These flags and a command's own, for JSON.
     pub fn settings(&self, own: Value) -> Value {
-        let mut settings = json!({
+        let shared = json!({
             "max_cycle": self.max_cycle,
             "max_chain": self.max_chain,
             "objective": self.objectives(","),
             "time_limit": self.time_limit.as_secs_f64(),
             "seed": self.seed,
         });
-        own.as_object().into_iter().flatten().for_each(|(key, value)| settings[key] = value.clone());
-        settings
+        merged(shared, own)
     }
 
     /// The first lines of a summary.

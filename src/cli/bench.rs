@@ -16,7 +16,7 @@ const EXAMPLE: &str = include_str!("../../examples/pools/uk250.json");
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The pool to time [default: a UK pool of 250, built in]
+    /// Time only this pool [default: a UK pool of 250, and every other environment]
     #[arg(value_name = "POOL")]
     path: Option<PathBuf>,
     /// How long to time each stage
@@ -34,7 +34,11 @@ pub fn run(args: Args) -> Result<Ending> {
     let gpu = args.device.open()?;
     let stages = {
         let _spinner = output::spinner().with_message("measuring");
-        kidney::bench(&gpu, &pool, args.seconds)?
+        let mut stages = kidney::bench(&gpu, &pool, args.seconds)?;
+        if args.path.is_none() {
+            stages.extend(kepflow::envs::bench(&gpu, args.seconds)?);
+        }
+        stages
     };
 
     if args.json {
@@ -51,7 +55,7 @@ pub fn run(args: Args) -> Result<Ending> {
                 rate => HumanCount(rate as u64).to_string(),
             };
             let hottest =
-                stage.kernels.iter().take(3).map(|(name, share)| format!("{name} {:.0}%", 100.0 * share));
+                stage.kernels.iter().take(4).map(|(name, share)| format!("{name} {:.0}%", 100.0 * share));
             let line = format!(
                 "{:38}{rate:>12} {:13}  {}",
                 stage.stage,

@@ -3,9 +3,15 @@
 mod args;
 mod bench;
 mod devices;
+mod fit;
+mod hypergrid;
+mod mis;
 mod output;
+mod plot;
 mod sample;
+mod smiley;
 mod solve;
+mod training;
 
 use std::process::ExitCode;
 
@@ -26,6 +32,12 @@ enum Command {
     Sample(sample::Args),
     /// Find one proved optimal plan, or list them
     Solve(solve::Args),
+    /// Train a GFlowNet to draw smiley faces
+    Smiley(fit::FitArgs),
+    /// Train a GFlowNet on the hypergrid
+    Hypergrid(hypergrid::Args),
+    /// Look for a graph's largest independent sets
+    Mis(mis::Args),
     /// List the adapters that can run the shaders, best first
     Devices(devices::Args),
     /// Measure the throughput of each stage on this adapter
@@ -43,6 +55,9 @@ pub fn run() -> ExitCode {
     let ending = match Cli::parse().command {
         Command::Sample(args) => sample::run(args),
         Command::Solve(args) => solve::run(args),
+        Command::Smiley(args) => smiley::run(args),
+        Command::Hypergrid(args) => hypergrid::run(args),
+        Command::Mis(args) => mis::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Bench(args) => bench::run(args),
     };

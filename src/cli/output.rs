@@ -43,9 +43,13 @@ impl<'a, T: Serialize> Document<'a, T> {
         Self { version: env!("CARGO_PKG_VERSION"), settings, sha256: None, pool: None, result }
     }
 
+    pub fn of_file(self, sha256: Option<&'a str>) -> Self {
+        Self { sha256, ..self }
+    }
+
     pub fn about(self, pool: &'a Pool) -> Self {
         let size = json!({"recipients": pool.recipients().len(), "altruists": pool.altruists().count()});
-        Self { sha256: pool.sha256(), pool: Some(size), ..self }
+        Self { pool: Some(size), ..self.of_file(pool.sha256()) }
     }
 
     pub fn print(&self) -> Result<()> {
@@ -53,6 +57,12 @@ impl<'a, T: Serialize> Document<'a, T> {
             serde_json::to_writer(&mut *out, self).map_err(io::Error::from).and_then(|()| writeln!(out))
         })
     }
+}
+
+/// One JSON object with the fields of two.
+pub fn merged(mut first: Value, second: Value) -> Value {
+    second.as_object().into_iter().flatten().for_each(|(key, value)| first[key] = value.clone());
+    first
 }
 
 /// A line of progress on standard error, shown only on a terminal and cleared when dropped.
@@ -68,7 +78,7 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Writes `items` with commas between, in lines that fit a terminal.
+/// Writes `items` with a separator between, in lines that fit a terminal.
 pub fn wrapped(
     out: &mut dyn Write,
     items: impl IntoIterator<Item = impl Display>,

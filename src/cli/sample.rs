@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use kepflow::Result;
-use kepflow::kidney::{Distinct, Estimate, Progress, Run, Sample, SampleSettings, Stage, Status, Target};
+use kepflow::kidney::{Distinct, Progress, Run, Sample, SampleSettings, Stage, Status, Target};
+use kepflow::{Estimate, Result};
 use serde_json::json;
 
 use super::Ending;

@@ -6,6 +6,15 @@ mod throughput;
 pub(crate) use importance::{Coverage, Importance};
 pub use throughput::Throughput;
 
+/// A number and its standard error.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+pub struct Estimate {
+    /// The number.
+    pub value: f64,
+    /// Its standard error.
+    pub stderr: f64,
+}
+
 /// log(sum of exp), safe for any size.
 pub(crate) fn log_sum_exp(logs: impl IntoIterator<Item = f64>) -> f64 {
     let (best, sum) = logs.into_iter().fold((f64::MIN, 0.0), |(best, sum): (f64, f64), log| {

@@ -33,6 +33,7 @@ pub(crate) struct Kernel(Arc<Compiled>);
 #[derive(Debug)]
 struct Compiled {
     entry: String,
+    lanes: usize,
     pipeline: wgpu::ComputePipeline,
     layout: wgpu::BindGroupLayout,
     buffers: Vec<Variable>,
@@ -88,6 +89,16 @@ impl Gpu {
         Ok(entries.map(|entry| compiled[&key(entry)].clone()))
     }
 
+    /// [`Self::kernels`] for one entry point.
+    pub(crate) fn kernel(
+        &self,
+        files: &[Source],
+        constants: &[(&str, usize)],
+        entry: &str,
+    ) -> Result<Kernel> {
+        self.kernels(files, constants, [entry]).map(|[kernel]| kernel)
+    }
+
     fn compile(
         &self,
         shader: &wgpu::ShaderModule,
@@ -96,8 +107,9 @@ impl Gpu {
         entry: &str,
     ) -> Result<Kernel> {
         let index = module.entry_points.iter().position(|point| point.name == entry);
-        let uses =
-            info.get_entry_point(index.ok_or_else(|| Error::Shader(format!("no entry point `{entry}`")))?);
+        let index = index.ok_or_else(|| Error::Shader(format!("no entry point `{entry}`")))?;
+        let (uses, lanes) =
+            (info.get_entry_point(index), module.entry_points[index].workgroup_size[0] as usize);
         let (mut buffers, mut args) = (Vec::new(), None);
         for (_, global) in module.global_variables.iter().filter(|&(handle, _)| !uses[handle].is_empty()) {
             match &global.binding {
@@ -126,7 +138,7 @@ impl Gpu {
                 compilation_options: Default::default(),
                 cache: None,
             });
-            Kernel(Arc::new(Compiled { entry: entry.into(), pipeline, layout, buffers, args }))
+            Kernel(Arc::new(Compiled { entry: entry.into(), lanes, pipeline, layout, buffers, args }))
         })
     }
 
@@ -214,6 +226,11 @@ impl Variable {
 impl Kernel {
     pub(super) fn pipeline(&self) -> &wgpu::ComputePipeline {
         &self.0.pipeline
+    }
+
+    /// The invocations in a workgroup.
+    pub(super) fn lanes(&self) -> usize {
+        self.0.lanes
     }
 
     pub(super) fn name(&self) -> &str {

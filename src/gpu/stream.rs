@@ -64,7 +64,7 @@ impl Stream {
             Some(group) => group.clone(),
             None => self.prepared.entry(key).or_insert(kernel.bind(&self.gpu, &picked, A::LAYOUT)?).clone(),
         };
-        let workgroups = [threads[0].div_ceil(self.gpu.lanes()) as u32, threads[1] as u32];
+        let workgroups = [threads[0].div_ceil(kernel.lanes()) as u32, threads[1] as u32];
         self.queued.push(Dispatch { kernel: kernel.clone(), buffers, workgroups });
         self.queued_args.extend(bytemuck::bytes_of(&args));
         self.queued_args.resize(self.queued.len() * ARGS_BYTES, 0);

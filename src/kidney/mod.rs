@@ -13,7 +13,7 @@ pub use optimise::status::Status;
 pub use plan::{Exchange, ExchangeKind, Plan, Transplant};
 pub use pool::{BloodGroup, Donor, Pool, PoolBuilder, Recipient};
 pub use sample::{
-    Chance, Diagnostics, Distinct, Estimate, Progress, Run, Sample, SampleSettings, Stage, bench, sample,
+    Chance, Diagnostics, Distinct, Progress, Run, Sample, SampleSettings, Stage, bench, sample,
 };
 pub use solve::{Solution, SolveSettings, solve};
 pub use value::{Objective, Rules, Target, Value};

@@ -11,7 +11,6 @@ const ALIGNMENT: usize = 16;
 /// A named run of parameters.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
-    #[cfg_attr(not(test), expect(dead_code, reason = "tests find blocks by name"))]
     pub name: String,
     pub range: Range<usize>,
     /// Its learning rate, as a multiple of the optimiser's.
@@ -48,4 +47,11 @@ pub(crate) struct Parameters {
     pub values: Buffer<f32>,
     pub gradients: Buffer<f32>,
     pub blocks: Vec<Block>,
+}
+
+impl Parameters {
+    /// Where the block with this name is.
+    pub fn block(&self, name: &str) -> Range<usize> {
+        self.blocks.iter().find(|block| block.name == name).expect("the block was added").range.clone()
+    }
 }

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::gpu::{Buffer, Gpu, shader_struct};
 
 shader_struct! {
-    pub(crate) struct Trajectory { length: u32, instance: u32, log_reward: f32, log_ratio: f32 }
+    pub(crate) struct Trajectory { length: u32, instance: u32, log_reward: f32, faults: u32, log_ratio: f32, loss: f32, log_z: f32 }
 }
 
 shader_struct! {
@@ -15,8 +15,6 @@ shader_struct! {
 
 pub(crate) struct Batch {
     pub size: usize,
-    /// The most steps that a trajectory has.
-    pub steps: usize,
     pub trajectories: Buffer<Trajectory>,
     pub scores: Buffer<Score>,
     pub gradients: Buffer<Score>,
@@ -28,7 +26,6 @@ impl Batch {
         let full = Trajectory { length: steps as u32, ..Trajectory::default() };
         Ok(Self {
             size,
-            steps,
             trajectories: gpu.upload("trajectories", &vec![full; size])?,
             scores: gpu.zeros("scores", size * steps)?,
             gradients: gpu.zeros("score gradients", size * steps)?,

@@ -3,15 +3,19 @@
 mod anneal;
 mod batch;
 mod loss;
+mod objects;
 mod population;
+mod replay;
 
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 
 pub(crate) use anneal::Ensemble;
 pub(crate) use batch::Batch;
-pub(crate) use loss::TrajectoryBalance;
-pub(crate) use population::{Objects, Outcome, Population};
+pub(crate) use loss::{Criterion, Formula};
+pub(crate) use objects::{Objects, Outcome};
+pub(crate) use population::Population;
+pub(crate) use replay::Replay;
 
 use crate::Result;
 use crate::gpu::Stream;
@@ -37,7 +41,7 @@ pub(crate) trait Policy {
 
 /// A loss and an optimiser.
 pub(crate) struct Trainer {
-    pub loss: TrajectoryBalance,
+    pub loss: Criterion,
     pub adam: Adam,
 }
 

@@ -3,114 +3,12 @@
 //! A policy that learns only from its own draws can drop a whole family of objects and never find out. Local moves
 //! keep the population spread over all of them, and it takes a policy's draw only by the Metropolis rule.
 
-use std::ops::Range;
-
 use glam::UVec2;
 use rand::RngExt;
 
-use super::{Batch, Random, key};
+use super::{Batch, Objects, Random};
 use crate::Result;
-use crate::gpu::{Buffer, Gpu, Kernel, Resource, Stream, shader_struct, source};
-
-shader_struct! {
-    /// See `shaders/shared/objects.wgsl`.
-    pub(crate) struct Outcome { energy: f32, on_target: u32 }
-}
-
-shader_struct! {
-    struct Args { key: UVec2, count: u32, source_first: u32, source_capacity: u32, first: u32, capacity: u32, beta: f32 }
-}
-
-/// A set of finished objects on the device, each a fixed number of words.
-pub(crate) struct Objects {
-    pub capacity: usize,
-    pub words: Buffer<u32>,
-    pub outcomes: Buffer<Outcome>,
-    parents: Buffer<u32>,
-    copy: Kernel,
-    gather: Kernel,
-    offer: Kernel,
-    temper: Kernel,
-}
-
-impl Objects {
-    pub fn new(gpu: &Gpu, words: usize, capacity: usize) -> Result<Self> {
-        let files = source!["shared/random", "shared/scores", "shared/objects", "train/population"];
-        let [copy, gather, offer, temper] = gpu.kernels(files, &[], ["copy", "gather", "offer", "temper"])?;
-        let (outcomes, parents) = (gpu.zeros("outcomes", capacity)?, gpu.zeros("parents", capacity)?);
-        Ok(Self {
-            capacity,
-            words: gpu.zeros("objects", words * capacity)?,
-            outcomes,
-            parents,
-            copy,
-            gather,
-            offer,
-            temper,
-        })
-    }
-
-    /// Overwrites the objects from `first` on with a range of `source`.
-    pub fn copy(&self, stream: &mut Stream, first: usize, source: &Self, range: Range<usize>) -> Result<()> {
-        self.fill(stream, &self.copy, first, source, range, None)
-    }
-
-    /// Overwrites the first objects with those of `source` that `parents` names.
-    pub fn gather(&self, stream: &mut Stream, source: &Self, parents: &[u32]) -> Result<()> {
-        stream.write(&self.parents, parents)?;
-        self.fill(stream, &self.gather, 0, source, 0..parents.len(), None)
-    }
-
-    /// Overwrites some of the objects, each given with its place.
-    pub fn write<'a>(
-        &self,
-        stream: &mut Stream,
-        objects: impl Iterator<Item = (usize, &'a Vec<u32>)>,
-    ) -> Result<()> {
-        let mut words = stream.read(&self.words, self.words.len())?;
-        for (place, object) in objects {
-            object.iter().enumerate().for_each(|(index, &word)| words[index * self.capacity + place] = word);
-        }
-        stream.write(&self.words, &words)
-    }
-
-    /// Gives each of a batch's trajectories the reward exp(-beta x energy) of its object.
-    pub fn reward(&self, stream: &mut Stream, batch: &Batch, beta: f64) -> Result<()> {
-        let args = Args { count: batch.size as u32, beta: beta as f32, ..Args::default() };
-        let resources: [(_, &dyn Resource); _] =
-            [("source_outcomes", &self.outcomes), ("trajectories", &batch.trajectories)];
-        stream.run(&self.temper, &resources, args, [batch.size, 1])
-    }
-
-    fn fill(
-        &self,
-        stream: &mut Stream,
-        kernel: &Kernel,
-        first: usize,
-        source: &Self,
-        range: Range<usize>,
-        offers: Option<(&Batch, UVec2)>,
-    ) -> Result<()> {
-        let mut resources: Vec<(_, &dyn Resource)> = vec![
-            ("source", &source.words),
-            ("source_outcomes", &source.outcomes),
-            ("words", &self.words),
-            ("outcomes", &self.outcomes),
-            ("parents", &self.parents),
-        ];
-        resources.extend(offers.map(|(batch, _)| ("trajectories", &batch.trajectories as &dyn Resource)));
-        let args = Args {
-            key: offers.map_or(UVec2::ZERO, |(_, key)| key),
-            count: range.len() as u32,
-            source_first: range.start as u32,
-            source_capacity: source.capacity as u32,
-            first: first as u32,
-            capacity: self.capacity as u32,
-            beta: 0.0,
-        };
-        stream.run(kernel, &resources, args, [range.len(), self.words.len() / self.capacity])
-    }
-}
+use crate::gpu::{Gpu, Stream};
 
 /// Members are lent to the second half of a training batch, a few at a time and in turn.
 pub(crate) struct Population {
@@ -131,17 +29,21 @@ impl Population {
         objects.copy(stream, half, &self.members, self.next..self.next + half)
     }
 
-    /// Takes back the lent members once the loss has seen them, offering each a fresh draw from the first half in
-    /// exchange.
+    /// Makes the next members those whose turn it is after `steps` batches of `size`.
+    pub fn turn_to(&mut self, steps: u64, size: usize) {
+        self.next = (steps * (size / 2) as u64 % self.members.capacity as u64) as usize;
+    }
+
+    /// Takes back the lent members. Given the batch, once the loss has seen it, each is first offered a fresh draw
+    /// from the first half in exchange.
     pub fn take_back(
         &mut self,
         stream: &mut Stream,
         objects: &Objects,
-        batch: &Batch,
-        random: &mut Random,
+        offers: Option<(&Batch, UVec2)>,
     ) -> Result<()> {
-        let (half, offers) = (objects.capacity / 2, Some((batch, key(random))));
-        self.members.fill(stream, &self.members.offer, self.next, objects, half..2 * half, offers)?;
+        let half = objects.capacity / 2;
+        self.members.copy_or_exchange(stream, self.next, objects, half..2 * half, offers)?;
         self.next = (self.next + half) % self.members.capacity;
         Ok(())
     }

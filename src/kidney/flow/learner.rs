@@ -11,7 +11,9 @@ use super::{Moves, Packing, Rollouts};
 use crate::Result;
 use crate::gpu::{Gpu, LOOP_BUDGET, Stream};
 use crate::nn::Adam;
-use crate::train::{Ensemble, Objects, Outcome, Policy, Population, Random, Trainer, TrajectoryBalance, key};
+use crate::train::{
+    Criterion, Ensemble, Formula, Objects, Outcome, Policy, Population, Random, Trainer, key,
+};
 
 /// The order of the pivots is chosen at this beta, over the largest value of an exchange.
 const ORDER_BETA: f64 = 24.0;
@@ -70,7 +72,7 @@ impl Learner {
             .order(packing, &mut random);
         let policy = FlowPolicy::new(gpu, packing, &order, recipe.batch, LOOP_BUDGET, &mut random)?;
         let trainer = Trainer {
-            loss: TrajectoryBalance::new(gpu, 1, 2.0)?,
+            loss: Criterion::new(gpu, Formula::TrajectoryBalance { learned: false }, 1, 2.0)?,
             adam: Adam::new(gpu, policy.parameters(), 0.99, 1e-4)?,
         };
         let imitation = vec![0.0; policy.parameters().values.len()];
@@ -155,7 +157,7 @@ impl Learner {
 
         let (pass, judged) = match &mut self.population {
             Some(population) => {
-                population.take_back(stream, plans, self.policy.batch(), &mut self.random)?;
+                population.take_back(stream, plans, Some((self.policy.batch(), key(&mut self.random))))?;
                 (self.recipe.population / fresh, &population.members)
             }
             None => (8, plans),

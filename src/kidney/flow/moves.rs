@@ -67,9 +67,9 @@ impl Moves {
             "kidney/exchanges",
             "kidney/sweep"
         ];
-        let [sweep] = gpu.kernels(files, &constants, ["sweep"])?;
+        let sweep = gpu.kernel(files, &constants, "sweep")?;
         let files = source!["shared/objects", "kidney/lists", "kidney/exchanges", "kidney/appraise"];
-        let [appraise] = gpu.kernels(files, &constants, ["appraise"])?;
+        let appraise = gpu.kernel(files, &constants, "appraise")?;
         Ok(Self {
             vertices: packing.vertices(),
             dispatches: lists.dispatches(loop_budget),

@@ -148,12 +148,11 @@ impl FlowPolicy {
         let rollout = |records: usize| {
             let constants =
                 [lists.constants(), [("USED_WORDS", used_words(packing)), ("RECORDS", records)]].concat();
-            let kernels = gpu.kernels(
+            gpu.kernel(
                 &[&shared[..], source!["shared/opaque_args", "kidney/rollout"]].concat(),
                 &constants,
-                ["rollout"],
-            );
-            kernels.map(|[kernel]| kernel)
+                "rollout",
+            )
         };
         let backward = gpu.kernels(
             &[&shared[..], source!["kidney/backward"]].concat(),

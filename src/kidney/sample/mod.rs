@@ -11,7 +11,7 @@ mod settings;
 mod tests;
 
 pub use bench::bench;
-pub use report::{Chance, Diagnostics, Estimate, Sample};
+pub use report::{Chance, Diagnostics, Sample};
 pub use run::{Progress, Run, Stage};
 pub use settings::{Distinct, SampleSettings};
 

@@ -38,8 +38,11 @@ impl Polisher {
     pub fn new(gpu: &Gpu, packing: &Packing, capacity: usize, random: Random) -> Result<Self> {
         let vertices = packing.vertices();
         let largest = (0..packing.exchanges.len()).map(|c| packing.value(c).abs()).fold(1.0, f64::max);
-        let [settle] =
-            gpu.kernels(source!["shared/random", "shared/objects", "kidney/polish"], &[], ["settle"])?;
+        let settle = gpu.kernel(
+            source!["shared/opaque_args", "shared/random", "shared/objects", "kidney/polish"],
+            &[],
+            "settle",
+        )?;
         Ok(Self {
             vertices,
             target_beta: packing.beta,

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::Estimate;
 use crate::kidney::{Plan, Status, Value};
 
 /// The result of [`sample`](super::sample).
@@ -25,15 +26,6 @@ pub struct Sample {
     pub converged: bool,
     /// How the run went.
     pub diagnostics: Diagnostics,
-}
-
-/// A number and its standard error.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Estimate {
-    /// The number.
-    pub value: f64,
-    /// Its standard error.
-    pub stderr: f64,
 }
 
 /// A recipient's chance of being selected in a plan drawn from the target.

@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::sampler::Sampler;
-use super::{Chance, Diagnostics, Distinct, Estimate, Sample, SampleSettings};
+use super::{Chance, Diagnostics, Distinct, Sample, SampleSettings};
 use crate::deadline::{Background, Deadline};
 use crate::kidney::flow::{Packing, Recipe};
 use crate::kidney::optimise::presolve::Presolved;
 use crate::kidney::optimise::status;
 use crate::kidney::{Pool, Status};
-use crate::{Error, Gpu, Result};
+use crate::{Error, Estimate, Gpu, Result};
 
 /// What a run is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

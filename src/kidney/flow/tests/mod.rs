@@ -15,7 +15,7 @@ use crate::gpu::{LOOP_BUDGET, Stream};
 use crate::kidney::optimise::presolve::Presolved;
 use crate::kidney::{PoolBuilder, Rules, Target};
 use crate::testing::{assert_close, gpu};
-use crate::train::{Objects, Policy, Random, TrajectoryBalance, key};
+use crate::train::{Criterion, Formula, Policy, Random, key};
 
 const BATCH: usize = 128;
 const BETA: f64 = 0.7;
@@ -70,26 +70,22 @@ impl Rig {
         policy.forward(stream, BATCH / 2, key(random)).unwrap();
         moves.appraise(stream, &policy.plans, BATCH).unwrap();
         policy.plans.reward(stream, policy.batch(), BETA).unwrap();
-        TrajectoryBalance::new(gpu(), 1, CLIP as f32).unwrap().differentiate(stream, policy.batch()).unwrap();
+        Criterion::new(gpu(), Formula::TrajectoryBalance { learned: false }, 1, CLIP as f32)
+            .unwrap()
+            .differentiate(stream, policy.batch())
+            .unwrap();
         policy.backward(stream).unwrap();
         let trajectories = stream.read(&policy.batch().trajectories, BATCH).unwrap();
         trajectories.iter().map(|trajectory| trajectory.log_ratio.into()).collect()
     }
 
     fn plans(&mut self) -> Vec<Vec<u32>> {
-        read_plans(&mut self.stream, &self.policy.plans)
+        self.policy.plans.read(&mut self.stream, BATCH).unwrap()
     }
 
     fn gradients(&mut self) -> Vec<f32> {
         self.stream.read(&self.policy.parameters().gradients, self.parameters.len()).unwrap()
     }
-}
-
-fn read_plans(stream: &mut Stream, plans: &Objects) -> Vec<Vec<u32>> {
-    let words = stream.read(&plans.words, plans.words.len()).unwrap();
-    (0..plans.capacity)
-        .map(|plan| words.iter().skip(plan).step_by(plans.capacity).copied().collect())
-        .collect()
 }
 
 /// Checks each log ratio against the f64 model, and the gradient of some parameters of every block against finite

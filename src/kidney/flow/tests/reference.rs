@@ -34,10 +34,7 @@ impl<'a> Reference<'a> {
 
     /// The log-probability of a plan, given as each vertex's exchange.
     pub fn log_q(&self, parameters: &[f64], plan: &[u32]) -> f64 {
-        let block = |name: &str| {
-            let block = self.policy.parameters().blocks.iter().find(|block| block.name == name).unwrap();
-            &parameters[block.range.clone()]
-        };
+        let block = |name: &str| &parameters[self.policy.parameters().block(name)];
         let (dense, embeddings, pivots) = (block("block"), block("embeddings"), block("pivots"));
         let (readouts, vertex_biases, choice_biases) =
             (block("readouts"), block("vertex biases"), block("choice biases"));

@@ -1,0 +1,80 @@
+// The parameters' gradients. The rows are dealt into `count` shares; each share is summed into its own copy of the
+// gradients, and the copies are then added in order. So there are no atomics, and a run repeats exactly.
+
+@group(0) @binding(2) var<storage, read_write> partials: array<vec4f>;
+@group(0) @binding(3) var<storage, read_write> gradients: array<vec4f>;
+@group(0) @binding(4) var<storage, read> score_gradients: array<Score>;
+
+// One invocation per vec4 of layer 0's outputs, and per share.
+@compute @workgroup_size(LANES)
+fn gather_features(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
+    let size = layer_size(0u);
+    if id.x >= size { return; }
+    let own = group.y * PARAMETERS + id.x;
+    var bias = vec4f();
+    for (var row = group.y; row < args.end; row += args.count) {
+        if rows[row].live == 1u {
+            let delta = deltas[layer_at(row, 0u) + id.x];
+            let state = rows[row].state;
+            for (var slot = 0u; slot < SLOTS; slot++) {
+                let input = feature(state, slot);
+                partials[own + min(input.index, FEATURES - 1u) * size] += delta * input.value;
+            }
+            bias += delta;
+        }
+    }
+    partials[own + layer_bias(0u)] = bias;
+    if !loops_ran_whole(args.end) { trajectories[0].faults = CUT_SHORT; }
+}
+
+fn outer(a: vec4f, b: vec4f) -> mat4x4f {
+    return mat4x4f(a * b.x, a * b.y, a * b.z, a * b.w);
+}
+
+// One invocation per vec4 of a dense layer's inputs; and per four vec4s of its outputs, and share. The deltas are the
+// same for a whole workgroup, and one load of an input serves 64 products.
+@compute @workgroup_size(LANES)
+fn gather_dense(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
+    if id.x >= WIDTH { return; }
+    let layer = args.layer;
+    let share = group.y % args.count;
+    let first = group.y / args.count * 4u;
+    var sums = array<mat4x4f, 4>();
+    var bias = mat4x4f();
+    for (var row = share; row < args.end; row += args.count) {
+        if rows[row].live == 1u {
+            let input = activations[layer_at(row, layer - 1u) + id.x];
+            let at = layer_at(row, layer) + first;
+            let delta = mat4x4f(deltas[at], deltas[at + 1u], deltas[at + 2u], deltas[at + 3u]);
+            sums[0] += outer(delta[0], input);
+            sums[1] += outer(delta[1], input);
+            sums[2] += outer(delta[2], input);
+            sums[3] += outer(delta[3], input);
+            bias += delta;
+        }
+    }
+    let own = share * PARAMETERS;
+    for (var k = 0u; k < 4u; k++) {
+        let block = own + layer_start(layer) + 4u * (id.x * layer_size(layer) + first + k);
+        for (var column = 0u; column < 4u; column++) { partials[block + column] = sums[k][column]; }
+        if id.x == 0u { partials[own + layer_bias(layer) + first + k] = bias[k]; }
+    }
+}
+
+// One invocation per vec4 of parameters. It leaves the copies at 0 for the next step.
+@compute @workgroup_size(LANES)
+fn gather_shares(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
+    if id.x >= PARAMETERS { return; }
+    var sum = vec4f();
+    for (var share = 0u; share < args.count; share++) {
+        sum += partials[share * PARAMETERS + id.x];
+        partials[share * PARAMETERS + id.x] = vec4f();
+    }
+    if FLOWS == LOG_Z_ONLY && id.x == LOG_Z {
+        for (var i = 0u; i < args.batch; i++) { sum.x += score_gradients[i].log_flow; }
+    }
+    gradients[id.x] = sum;
+}

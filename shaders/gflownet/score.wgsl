@@ -1,0 +1,126 @@
+// From the network's outputs to each step's scores, and from their gradients back through the network.
+
+@group(0) @binding(2) var<storage, read_write> scores: array<Score>;
+@group(0) @binding(3) var<storage, read> score_gradients: array<Score>;
+@group(0) @binding(4) var<storage, read_write> log_probabilities: array<f32>;
+
+// One invocation per trajectory, and per step and action.
+@compute @workgroup_size(LANES)
+fn list_parents(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
+    if id.x >= args.batch { return; }
+    let step = group.y / ACTIONS;
+    let action = group.y % ACTIONS;
+    let row = parent_row(step, action, id.x);
+    var live = false;
+    if step < trajectories[id.x].length {
+        let state = rows[(step + 1u) * args.batch + id.x].state;
+        live = can_undo(state, action);
+        if live { rows[row].state = undo(state, action); }
+    }
+    rows[row].action = action;
+    rows[row].live = u32(live);
+}
+
+// One team per row, from row `start` x batch on.
+@compute @workgroup_size(GROUP)
+fn evaluate_rows(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
+    if is_spare(id, args.batch) { return; }
+    let row = (args.start + group.y) * args.batch + id.x / TEAM;
+    let live = rows[row].live == 1u;
+    if TEAM == 1u && !live { return; }
+    network_forward(row, rows[row].state, id.x % TEAM, live);
+}
+
+// One invocation per row: log P_F of every action. Those of the illegal ones mean nothing.
+@compute @workgroup_size(LANES)
+fn list_probabilities(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
+    if id.x >= args.batch { return; }
+    let row = group.y * args.batch + id.x;
+    let softmax = forward_softmax(row, rows[row].state);
+    for (var action = 0u; action < ACTIONS; action++) {
+        log_probabilities[row * ACTIONS + action] = (output(row, action) - softmax.best) - log(softmax.sum);
+    }
+}
+
+// One invocation per trajectory and state.
+@compute @workgroup_size(LANES)
+fn score_steps(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
+    if id.x >= args.batch { return; }
+    let step = group.y;
+    let row = step * args.batch + id.x;
+    let length = trajectories[id.x].length;
+    // The last state matters only to a learned backward policy.
+    rows[row].live = u32(step < length + LEARNS_BACKWARD);
+    if step >= length { return; }
+
+    let state = rows[row].state;
+    let action = rows[row].action;
+    let next = row + args.batch;
+    let softmax = forward_softmax(row, state);
+    var score = Score(output(row, action), softmax_log_sum(softmax), softmax.best, 0.0, 0.0, 0.0, rows[row].log_drawn);
+    score.log_back = backward_logit(next, action) - softmax_log_sum(backward_softmax(next, rows[next].state));
+    if FLOWS == LOG_Z_ONLY { score.log_flow = parameter(LOG_Z).x; }
+    if FLOWS == STATE_FLOWS { score.log_flow = output(row, FLOW_OUTPUT); }
+    if FLOWS == FORWARD_LOOKING { score.log_flow = output(row, FLOW_OUTPUT) + args.beta * log_reward(state); }
+    if FLOWS == EDGE_FLOWS && args.layer == 1u {
+        var inflow = Softmax();
+        for (var other = 0u; other < ACTIONS; other++) {
+            let parent = parent_row(step, other, id.x);
+            if rows[parent].live == 1u { softmax_add(&inflow, output(parent, other), 1.0); }
+        }
+        score.log_inflow = softmax_log_sum(inflow);
+    }
+    scores[row] = score;
+}
+
+fn set_delta(row: u32, index: u32, delta: f32) {
+    deltas[layer_at(row, DEPTH) + index / 4u][index % 4u] = delta;
+}
+
+fn output_deltas(row: u32, level: u32, trajectory: u32) {
+    for (var i = 0u; i < OUTPUTS; i++) { deltas[layer_at(row, DEPTH) + i] = vec4f(); }
+    let state = rows[row].state;
+    let taken = rows[row].action;
+    if FLOWS == EDGE_FLOWS && level > STEPS {
+        let at = (level - STEPS - 1u) / ACTIONS * args.batch + trajectory;
+        set_delta(row, taken, score_gradients[at].log_inflow * exp(output(row, taken) - scores[at].log_inflow));
+        return;
+    }
+    if taken != NO_ACTION {
+        let slopes = score_gradients[row];
+        for (var action = 0u; action < ACTIONS; action++) {
+            if allows(state, action) {
+                let share = exp(output(row, action) - scores[row].log_sum);
+                set_delta(row, action, slopes.log_sum * share + select(0.0, slopes.logit, action == taken));
+            }
+        }
+        if FLOWS == STATE_FLOWS || FLOWS == FORWARD_LOOKING { set_delta(row, FLOW_OUTPUT, slopes.log_flow); }
+    }
+    if LEARNS_BACKWARD == 1u && level > 0u {
+        let before = row - args.batch;
+        let came_by = rows[before].action;
+        let log_sum = backward_logit(row, came_by) - scores[before].log_back;
+        for (var action = 0u; action < ACTIONS; action++) {
+            if can_undo(state, action) {
+                let share = exp(backward_logit(row, action) - log_sum);
+                set_delta(row, ACTIONS + action, score_gradients[before].log_back * (f32(action == came_by) - share));
+            }
+        }
+    }
+}
+
+// One team per row.
+@compute @workgroup_size(GROUP)
+fn backward_rows(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
+    if is_spare(id, args.batch) { return; }
+    let row = group.y * args.batch + id.x / TEAM;
+    let live = rows[row].live == 1u;
+    if TEAM == 1u && !live { return; }
+    if live && id.x % TEAM == 0u { output_deltas(row, group.y, id.x / TEAM); }
+    network_backward(row, id.x % TEAM, live);
+}

@@ -1,0 +1,86 @@
+//! `kepflow hypergrid`.
+
+use kepflow::Result;
+use kepflow::envs::{GridReward, Hypergrid};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Ending;
+use super::fit::{Fit, FitArgs};
+use super::output::{Document, print, wrapped};
+
+/// Past this many cells there is no exact evaluation.
+const MOST_CELLS: f64 = 1.1e6;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The number of coordinates
+    #[arg(long, value_name = "D", default_value_t = 2)]
+    dims: usize,
+    /// The values that each can take
+    #[arg(long, value_name = "H", default_value_t = 8)]
+    side: usize,
+    /// The reward of every cell
+    #[arg(long, value_name = "R", default_value_t = 0.001)]
+    r0: f64,
+    /// More reward, in the outer region
+    #[arg(long, value_name = "R", default_value_t = 0.5)]
+    r1: f64,
+    /// More again, in the band
+    #[arg(long, value_name = "R", default_value_t = 2.0)]
+    r2: f64,
+    /// Where the regions lie
+    #[arg(long, value_enum, default_value_t)]
+    reward: GridReward,
+    /// Also draw this many cells from the policy
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=10_000_000))]
+    samples: Option<u32>,
+    #[command(flatten)]
+    fit: FitArgs,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    fit: &'a Fit,
+    corners: Option<usize>,
+    corners_found: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    samples: Option<&'a [&'a [u32]]>,
+}
+
+pub fn run(args: Args) -> Result<Ending> {
+    let Args { dims, side, r0, r1, r2, reward, .. } = args;
+    let grid = Hypergrid::new(dims, side, [r0, r1, r2], reward)?;
+    let mut fitted = args.fit.fit(&grid, grid.cells() <= MOST_CELLS)?;
+    let settings = &fitted.session.settings;
+    fitted.fit.true_log_z = Some(grid.log_z(settings.reward_temperature));
+    let corners = fitted.evaluation.as_ref().map(|evaluation| grid.corners_found(evaluation));
+    let samples = fitted.model.sample(args.samples.unwrap_or(0) as usize, settings.seed)?;
+    let samples: Vec<&[u32]> = samples.iter().map(|object| grid.cell(&object.state)).collect();
+    fitted.session.finish(|figure| {
+        fitted.evaluation.iter().for_each(|found| figure.grids(&found.objects, dims, side))
+    })?;
+
+    if args.fit.training.json {
+        let own = json!({"dims": dims, "side": side, "r0": r0, "r1": r1, "r2": r2, "reward": reward});
+        let (corners_found, corners) = corners.unzip();
+        let report =
+            Report { fit: &fitted.fit, corners, corners_found, samples: args.samples.map(|_| &samples[..]) };
+        Document::new(fitted.session.settings_json(own), report).print()?;
+    } else {
+        print(|out| {
+            writeln!(out, "Grid             {dims}-D, side {side}; rewards {r0}, {r1}, {r2}")?;
+            fitted.summary(out)?;
+            if let Some((found, corners)) = corners {
+                writeln!(out, "Corners found    {found} of {corners}")?;
+            }
+            if args.samples.is_some() {
+                writeln!(out, "\nSamples")?;
+                wrapped(out, samples.iter().map(|cell| format!("{cell:?}")), " ")?;
+            }
+            Ok(())
+        })?;
+    }
+    Ok(Ending::Done)
+}

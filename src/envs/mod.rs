@@ -1,0 +1,11 @@
+//! Ready-made environments for [`GFlowNet`](crate::gflownet::GFlowNet).
+
+mod bench;
+mod hypergrid;
+mod independent_set;
+mod smiley;
+
+pub use bench::bench;
+pub use hypergrid::{GridReward, Hypergrid};
+pub use independent_set::{Graph, IndependentSet, Method, Search};
+pub use smiley::{Face, Smiley};

@@ -1,0 +1,35 @@
+//! GFlowNets on any environment that can be written as WGSL rules for one state.
+//!
+//! ```
+//! use kepflow::gflownet::{Environment, GFlowNet};
+//! use kepflow::{Gpu, envs::Smiley};
+//!
+//! let mut model = GFlowNet::new(&Gpu::new()?, &Smiley, Smiley.settings())?;
+//! let metrics = model.train(300)?;
+//! assert!(metrics[299].loss < 0.01 && model.evaluate()?.total_variation < 0.05);
+//! let faces = model.sample(5, 0)?;
+//! assert_eq!(faces.len(), 5);
+//! # Ok::<(), kepflow::Error>(())
+//! ```
+
+mod check;
+mod checkpoint;
+mod environment;
+mod exact;
+mod inspect;
+mod model;
+mod network;
+mod query;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub use check::{Checked, check};
+pub use checkpoint::Checkpoint;
+pub use environment::{Definition, Environment, Reward, State};
+pub use exact::{Evaluation, ObjectProbability};
+pub(crate) use model::Supply;
+pub use model::{GFlowNet, Metrics};
+pub(crate) use network::Workspace;
+pub use query::Object;
+pub use settings::{BackwardPolicy, LogZ, Loss, Settings};

@@ -1,0 +1,42 @@
+//! Writing a file whole or not at all.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::{Error, Result};
+
+/// A place where a file can be written. Making one first shows a wrong path before any long work.
+#[derive(Clone, Debug)]
+pub struct Destination(PathBuf);
+
+impl Destination {
+    /// Fails unless a file can be made at `path`.
+    pub fn new(path: impl Into<PathBuf>) -> Result<Self> {
+        let destination = Self(path.into());
+        let usable = match destination.0.metadata() {
+            Ok(existing) if !existing.is_file() => Err(std::io::Error::other("this is not a regular file")),
+            _ => destination.temporary().map(drop),
+        };
+        usable.map_err(|source| Error::Io { path: destination.0.clone(), source })?;
+        Ok(destination)
+    }
+
+    /// Replaces the file. Until the new one is whole and on the disk, the old one is left as it was.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        let write = || {
+            let mut file = self.temporary()?;
+            file.write_all(bytes)?;
+            file.as_file().sync_all()?;
+            file.persist(&self.0).map(drop).map_err(|error| error.error)
+        };
+        write().map_err(|source| Error::Io { path: self.0.clone(), source })
+    }
+
+    fn temporary(&self) -> std::io::Result<NamedTempFile> {
+        let folder =
+            self.0.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        tempfile::Builder::new().prefix(".kepflow").make_in(folder, |path| std::fs::File::create_new(path))
+    }
+}

@@ -1,0 +1,147 @@
+//! Sets of finished objects on the device, and copying between them.
+
+use std::ops::Range;
+
+use glam::UVec2;
+
+use super::Batch;
+use crate::Result;
+use crate::gpu::{Buffer, Gpu, Kernel, Resource, Stream, shader_struct, source};
+
+shader_struct! {
+    /// See `shaders/shared/objects.wgsl`.
+    pub(crate) struct Outcome { energy: f32, on_target: u32 }
+}
+
+shader_struct! {
+    struct Args { key: UVec2, count: u32, source_first: u32, source_capacity: u32, first: u32, capacity: u32, beta: f32 }
+}
+
+/// A set of finished objects on the device, each a fixed number of words.
+pub(crate) struct Objects {
+    pub capacity: usize,
+    pub words: Buffer<u32>,
+    pub outcomes: Buffer<Outcome>,
+    pub(super) parents: Buffer<u32>,
+    copy: Kernel,
+    gather: Kernel,
+    offer: Kernel,
+    temper: Kernel,
+}
+
+impl Objects {
+    pub fn new(gpu: &Gpu, words: usize, capacity: usize) -> Result<Self> {
+        let files = source!["shared/random", "shared/scores", "shared/objects", "train/objects"];
+        let [copy, gather, offer, temper] = gpu.kernels(files, &[], ["copy", "gather", "offer", "temper"])?;
+        let (outcomes, parents) = (gpu.zeros("outcomes", capacity)?, gpu.zeros("parents", capacity)?);
+        Ok(Self {
+            capacity,
+            words: gpu.zeros("objects", words * capacity)?,
+            outcomes,
+            parents,
+            copy,
+            gather,
+            offer,
+            temper,
+        })
+    }
+
+    /// Overwrites the objects from `first` on with a range of `source`.
+    pub fn copy(&self, stream: &mut Stream, first: usize, source: &Self, range: Range<usize>) -> Result<()> {
+        self.copy_or_exchange(stream, first, source, range, None)
+    }
+
+    /// The same, but with a batch, the Metropolis rule may put one of its first objects in each one's place.
+    pub(super) fn copy_or_exchange(
+        &self,
+        stream: &mut Stream,
+        first: usize,
+        source: &Self,
+        range: Range<usize>,
+        offers: Option<(&Batch, UVec2)>,
+    ) -> Result<()> {
+        self.fill(
+            stream,
+            if offers.is_some() { &self.offer } else { &self.copy },
+            first,
+            source,
+            range,
+            offers,
+        )
+    }
+
+    /// Overwrites the first objects with those of `source` that `parents` names.
+    pub fn gather(&self, stream: &mut Stream, source: &Self, parents: &[u32]) -> Result<()> {
+        stream.write(&self.parents, parents)?;
+        self.gather_parents(stream, 0, source, parents.len())
+    }
+
+    /// Overwrites `count` objects from `first` on, with the parents that are already on the device.
+    pub(super) fn gather_parents(
+        &self,
+        stream: &mut Stream,
+        first: usize,
+        source: &Self,
+        count: usize,
+    ) -> Result<()> {
+        self.fill(stream, &self.gather, first, source, 0..count, None)
+    }
+
+    /// The words of each of the first `count` objects.
+    pub fn read(&self, stream: &mut Stream, count: usize) -> Result<Vec<Vec<u32>>> {
+        let words = stream.read(&self.words, self.words.len())?;
+        Ok((0..count)
+            .map(|place| words.iter().skip(place).step_by(self.capacity).copied().collect())
+            .collect())
+    }
+
+    /// Overwrites some of the objects, each given with its place.
+    pub fn write<'a>(
+        &self,
+        stream: &mut Stream,
+        objects: impl Iterator<Item = (usize, &'a Vec<u32>)>,
+    ) -> Result<()> {
+        let mut words = stream.read(&self.words, self.words.len())?;
+        for (place, object) in objects {
+            object.iter().enumerate().for_each(|(index, &word)| words[index * self.capacity + place] = word);
+        }
+        stream.write(&self.words, &words)
+    }
+
+    /// Gives each of a batch's trajectories the reward exp(-beta x energy) of its object.
+    pub fn reward(&self, stream: &mut Stream, batch: &Batch, beta: f64) -> Result<()> {
+        let args = Args { count: batch.size as u32, beta: beta as f32, ..Args::default() };
+        let resources: [(_, &dyn Resource); _] =
+            [("source_outcomes", &self.outcomes), ("trajectories", &batch.trajectories)];
+        stream.run(&self.temper, &resources, args, [batch.size, 1])
+    }
+
+    fn fill(
+        &self,
+        stream: &mut Stream,
+        kernel: &Kernel,
+        first: usize,
+        source: &Self,
+        range: Range<usize>,
+        offers: Option<(&Batch, UVec2)>,
+    ) -> Result<()> {
+        let mut resources: Vec<(_, &dyn Resource)> = vec![
+            ("source", &source.words),
+            ("source_outcomes", &source.outcomes),
+            ("words", &self.words),
+            ("outcomes", &self.outcomes),
+            ("parents", &self.parents),
+        ];
+        resources.extend(offers.map(|(batch, _)| ("trajectories", &batch.trajectories as &dyn Resource)));
+        let args = Args {
+            key: offers.map_or(UVec2::ZERO, |(_, key)| key),
+            count: range.len() as u32,
+            source_first: range.start as u32,
+            source_capacity: source.capacity as u32,
+            first: first as u32,
+            capacity: self.capacity as u32,
+            beta: 0.0,
+        };
+        stream.run(kernel, &resources, args, [range.len(), self.words.len() / self.capacity])
+    }
+}
