@@ -1,4 +1,4 @@
-// A perceptron with DEPTH hidden ReLU layers, forward beside backward, on one row at a time.
+// A perceptron with DEPTH hidden leaky ReLU layers, forward beside backward, on one row at a time.
 //
 // Layer 0 reads a few features; the others are dense. Sizes are in vec4s, and are multiples of 4. A layer's
 // parameters are its weights, input by input, then its bias; a dense layer holds its weights as 4 x 4 blocks.
@@ -6,6 +6,8 @@
 // TEAM invocations share a row, and each computes TILE vec4s at a time. A software driver is fastest with a team of
 // 1, a GPU with a whole workgroup. Every member must make these calls, even for a row that is not `live`.
 
+// The slope below 0. Without it, narrow layers lose units for good at the learning rates that train fastest.
+const LEAK = 0.1;
 const ROW_SIZE = DEPTH * WIDTH + OUTPUTS;
 
 @group(0) @binding(30) var<storage, read> parameters: array<mat4x4f>;
@@ -43,7 +45,7 @@ fn team_barrier() {
 fn activate(row: u32, layer: u32, first: u32, sums: ptr<function, array<vec4f, TILE>>) {
     for (var k = 0u; k < TILE; k++) {
         let sum = (*sums)[k] + parameter(layer_bias(layer) + first + k);
-        activations[layer_at(row, layer) + first + k] = select(max(sum, vec4f()), sum, layer == DEPTH);
+        activations[layer_at(row, layer) + first + k] = select(max(sum, LEAK * sum), sum, layer == DEPTH);
     }
 }
 
@@ -92,7 +94,7 @@ fn network_backward(row: u32, member: u32, live: bool) {
                 }
                 for (var k = 0u; k < TILE; k++) {
                     let at = layer_at(row, layer - 1u) + first + k;
-                    deltas[at] = select(vec4f(), sums[k], activations[at] > vec4f());
+                    deltas[at] = select(LEAK * sums[k], sums[k], activations[at] > vec4f());
                 }
             }
         }

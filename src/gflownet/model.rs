@@ -123,7 +123,7 @@ impl GFlowNet {
         let loss = Criterion::new(gpu, settings.formula(), 1, f32::MAX)?;
         Ok(Self {
             gpu: gpu.clone(),
-            trainer: Trainer { loss, adam: Adam::new(gpu, &network.parameters, 0.99, 1e-8)? },
+            trainer: Trainer { loss, adam: Adam::new(gpu, &network.parameters, 0.999, 1e-8)? },
             space: network.workspace(gpu, settings.batch, true)?,
             stream: Stream::new(gpu)?,
             replay: replay.transpose()?,

@@ -73,15 +73,22 @@ impl Network {
             let size = if layer == layers { outputs } else { width };
             let (inputs, active) =
                 if layer == 0 { (definition.features, definition.slots) } else { (width, width) };
-            // The last layer starts near 0, and so the policy near uniform.
-            let scale = (if layer == layers { 0.03 } else { 3.0 } / active as f32).sqrt();
+            // The last layer starts near 0, and so the policy near uniform. The first starts small and learns fast,
+            // so that features which play the same part come to look alike.
+            let (variance, rate) = match layer {
+                _ if layer == layers => (0.03, 1.0),
+                0 => (0.1, 2.0),
+                _ => (3.0, 1.0),
+            };
+            let scale = (variance / active as f32).sqrt();
+            // Too large a layer is refused before its numbers are drawn.
             gpu.zeros::<f32>("weights", inputs * size)?;
             blocks.add(
                 &format!("layer{layer}.weight"),
-                1.0,
+                rate,
                 (0..inputs * size).map(|_| random.random_range(-scale..scale)),
             );
-            blocks.add(&format!("layer{layer}.bias"), 1.0, vec![0.0; size]);
+            blocks.add(&format!("layer{layer}.bias"), rate, vec![0.0; size]);
         }
         blocks.add("log_z", (settings.log_z_rate / settings.learning_rate) as f32, [0.0]);
         let parameters = blocks.upload(gpu)?;
