@@ -4,11 +4,20 @@ mod cli;
 
 fn main() -> std::process::ExitCode {
     // Mesa's device-select layer looks for a Wayland display, and prints errors when there is no runtime folder.
-    if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
-        #[expect(unsafe_code, reason = "no other thread exists yet")]
-        unsafe {
-            std::env::set_var("NODEVICE_SELECT", "1");
-        }
+    if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        default_variable("NODEVICE_SELECT", 1);
+    }
+    // Mesa's software driver gives each thread an equal part of a dispatch. With one thread a core, uneven parts and
+    // threads that wake on the same core leave cores idle.
+    if let Ok(cores) = std::thread::available_parallelism() {
+        default_variable("LP_NUM_THREADS", (2 * cores.get()).min(32));
     }
     cli::run()
+}
+
+#[expect(unsafe_code, reason = "called before any other thread exists")]
+fn default_variable(name: &str, value: usize) {
+    if std::env::var_os(name).is_none() {
+        unsafe { std::env::set_var(name, value.to_string()) }
+    }
 }

@@ -5,17 +5,14 @@
 @group(0) @binding(3) var<storage, read_write> gradients: array<vec4f>;
 @group(0) @binding(4) var<storage, read> score_gradients: array<Score>;
 
-// One invocation per vec4 of layer 0's outputs, and per share.
-@compute @workgroup_size(LANES)
-fn gather_features(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
-    load_args(group);
+// For one vec4 of layer 0's outputs.
+fn gather_features(lane: u32, share: u32) {
     let size = layer_size(0u);
-    if id.x >= size { return; }
-    let own = group.y * PARAMETERS + id.x;
+    let own = share * PARAMETERS + lane;
     var bias = vec4f();
-    for (var row = group.y; row < args.end; row += args.count) {
+    for (var row = share; row < args.end; row += args.count) {
         if rows[row].live == 1u {
-            let delta = deltas[layer_at(row, 0u) + id.x];
+            let delta = deltas[layer_at(row, 0u) + lane];
             let state = rows[row].state;
             for (var slot = 0u; slot < SLOTS; slot++) {
                 let input = feature(state, slot);
@@ -25,27 +22,20 @@ fn gather_features(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_
         }
     }
     partials[own + layer_bias(0u)] = bias;
-    if !loops_ran_whole(args.end) { trajectories[0].faults = CUT_SHORT; }
 }
 
 fn outer(a: vec4f, b: vec4f) -> mat4x4f {
     return mat4x4f(a * b.x, a * b.y, a * b.z, a * b.w);
 }
 
-// One invocation per vec4 of a dense layer's inputs; and per four vec4s of its outputs, and share. The deltas are the
-// same for a whole workgroup, and one load of an input serves 64 products.
-@compute @workgroup_size(LANES)
-fn gather_dense(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
-    load_args(group);
-    if id.x >= WIDTH { return; }
-    let layer = args.layer;
-    let share = group.y % args.count;
-    let first = group.y / args.count * 4u;
+// For one vec4 of a dense layer's inputs, and four of its outputs. The deltas are the same for a whole workgroup,
+// and one load of an input serves 64 products.
+fn gather_dense(lane: u32, share: u32, layer: u32, first: u32) {
     var sums = array<mat4x4f, 4>();
     var bias = mat4x4f();
     for (var row = share; row < args.end; row += args.count) {
         if rows[row].live == 1u {
-            let input = activations[layer_at(row, layer - 1u) + id.x];
+            let input = activations[layer_at(row, layer - 1u) + lane];
             let at = layer_at(row, layer) + first;
             let delta = mat4x4f(deltas[at], deltas[at + 1u], deltas[at + 2u], deltas[at + 3u]);
             sums[0] += outer(delta[0], input);
@@ -57,10 +47,26 @@ fn gather_dense(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id)
     }
     let own = share * PARAMETERS;
     for (var k = 0u; k < 4u; k++) {
-        let block = own + layer_start(layer) + 4u * (id.x * layer_size(layer) + first + k);
+        let block = own + layer_start(layer) + 4u * (lane * layer_size(layer) + first + k);
         for (var column = 0u; column < 4u; column++) { partials[block + column] = sums[k][column]; }
-        if id.x == 0u { partials[own + layer_bias(layer) + first + k] = bias[k]; }
+        if lane == 0u { partials[own + layer_bias(layer) + first + k] = bias[k]; }
     }
+}
+
+// One workgroup per share and job. Job 0 is the first layer, and each other is four vec4s of a later one's outputs.
+@compute @workgroup_size(LANES)
+fn gather_layers(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
+    load_args(group);
+    if id.x >= layer_size(0u) { return; }
+    let jobs = 1u + (ROW_SIZE - layer_size(0u)) / 4u;
+    let job = group.y % jobs;
+    if job == 0u {
+        gather_features(id.x, group.y / jobs);
+    } else {
+        let layer = min(1u + 4u * (job - 1u) / WIDTH, DEPTH);
+        gather_dense(id.x, group.y / jobs, layer, 4u * (job - 1u) - (layer - 1u) * WIDTH);
+    }
+    if !loops_ran_whole(args.end) { trajectories[0].faults = CUT_SHORT; }
 }
 
 // One invocation per vec4 of parameters. It leaves the copies at 0 for the next step.

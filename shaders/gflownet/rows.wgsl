@@ -17,8 +17,8 @@ struct Args {
     // One over the sampling temperature, and one over the reward's.
     sharpness: f32,
     beta: f32,
-    // The layer to gather; for scoring, 1 if the parents' rows are filled.
-    layer: u32,
+    // 1 if the parents' rows are filled.
+    parents: u32,
 }
 
 struct Row {

@@ -66,7 +66,7 @@ fn score_steps(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) 
     if FLOWS == LOG_Z_ONLY { score.log_flow = parameter(LOG_Z).x; }
     if FLOWS == STATE_FLOWS { score.log_flow = output(row, FLOW_OUTPUT); }
     if FLOWS == FORWARD_LOOKING { score.log_flow = output(row, FLOW_OUTPUT) + args.beta * log_reward(state); }
-    if FLOWS == EDGE_FLOWS && args.layer == 1u {
+    if FLOWS == EDGE_FLOWS && args.parents == 1u {
         var inflow = Softmax();
         for (var other = 0u; other < ACTIONS; other++) {
             let parent = parent_row(step, other, id.x);
@@ -118,9 +118,11 @@ fn output_deltas(row: u32, level: u32, trajectory: u32) {
 fn backward_rows(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
     load_args(group);
     if is_spare(id, args.batch) { return; }
-    let row = group.y * args.batch + id.x / TEAM;
+    // Early steps have the most live rows. A prime deals the steps evenly to a software driver's threads.
+    let level = group.y * 65537u % (args.end / args.batch);
+    let row = level * args.batch + id.x / TEAM;
     let live = rows[row].live == 1u;
     if TEAM == 1u && !live { return; }
-    if live && id.x % TEAM == 0u { output_deltas(row, group.y, id.x / TEAM); }
+    if live && id.x % TEAM == 0u { output_deltas(row, level, id.x / TEAM); }
     network_backward(row, id.x % TEAM, live);
 }

@@ -86,6 +86,9 @@ fn walk_forward(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id)
                 if !draws && words[word * args.batch + me] != walker.state[word] { faults |= NOT_REACHED; }
                 words[word * args.batch + me] = walker.state[word];
             }
+            let reward = log_reward(walker.state);
+            outcomes[me] = Outcome(-reward, 1u);
+            trajectories[me].log_reward = args.beta * reward;
         }
         walkers[me] = walker;
         trajectories[me].faults = faults | select(CUT_SHORT, 0u, loops_ran_whole(args.end));
@@ -131,11 +134,4 @@ fn walk_backward(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id
         walkers[me] = walker;
         trajectories[me].faults = faults | select(CUT_SHORT, 0u, loops_ran_whole(args.end));
     }
-}
-
-// One invocation per trajectory.
-@compute @workgroup_size(LANES)
-fn walk_rewards(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
-    load_args(group);
-    if id.x < args.batch { outcomes[id.x] = Outcome(-log_reward(object_of(id.x)), 1u); }
 }

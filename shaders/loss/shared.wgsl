@@ -1,4 +1,4 @@
-// What all losses share. A loss fills in each trajectory's `loss` and `log_z`, and the gradient of the batch's mean
+// What all losses share. A loss fills in each trajectory's last three fields, and the gradient of the batch's mean
 // loss with respect to every score.
 
 struct Args {
@@ -55,14 +55,19 @@ fn set_slopes(at: u32, forward: f32, backward: f32, flow: f32) {
     gradients[at].log_flow = flow;
 }
 
+// Returns the trajectory's length.
+fn find_log_ratio(trajectory: u32) -> u32 {
+    var log_ratio = trajectories[trajectory].log_reward;
+    let length = trajectories[trajectory].length;
+    for (var step = 0u; step < length; step++) { log_ratio -= log_odds(place(step, trajectory)); }
+    trajectories[trajectory].log_ratio = log_ratio;
+    return length;
+}
+
 // One invocation per trajectory.
 @compute @workgroup_size(LANES)
 fn log_ratios(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= args.batch { return; }
-    var log_ratio = trajectories[id.x].log_reward;
-    let length = trajectories[id.x].length;
-    for (var step = 0u; step < length; step++) { log_ratio -= log_odds(place(step, id.x)); }
-    trajectories[id.x].log_ratio = log_ratio;
+    if id.x < args.batch { find_log_ratio(id.x); }
 }
 
 // One invocation: the batch's means.

@@ -19,7 +19,7 @@ fn rise_of(step: u32, trajectory: u32) -> f32 {
 fn loss(@builtin(global_invocation_id) id: vec3u) {
     let me = id.x;
     if me >= args.batch { return; }
-    let length = trajectories[me].length;
+    let length = find_log_ratio(me);
     var before = vec2f();
     var weight = 0.0;
     for (var step = 0u; step < length; step++) {

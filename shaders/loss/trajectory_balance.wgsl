@@ -28,6 +28,7 @@ fn centre(@builtin(global_invocation_id) id: vec3u) {
 fn loss(@builtin(global_invocation_id) id: vec3u) {
     let me = id.x;
     if me >= args.batch { return; }
+    if LEARNED == 1u { find_log_ratio(me); }
     let centre = select(centres[trajectories[me].instance], vec2f(scores[me].log_flow, 0.0), LEARNED == 1u);
     let term = huber(centre.x - trajectories[me].log_ratio);
     let slope = term.y - centre.y;

@@ -1,13 +1,14 @@
-// Adam, on one block of the flat parameter buffer. One invocation per four parameters.
+// Adam, on up to four runs of the flat parameter buffer. One invocation per four parameters.
+
+const FIRST_DECAY = 0.9;
 
 struct Args {
+    // Where each run ends, and its learning rate divided by the first moment's bias correction.
+    ends: vec4u,
+    rates: vec4f,
     first: u32,
-    count: u32,
-    // The learning rate, divided by the first moment's bias correction.
-    rate: f32,
     // One over the second moment's bias correction.
     second_scale: f32,
-    first_decay: f32,
     second_decay: f32,
     epsilon: f32,
 }
@@ -20,18 +21,20 @@ struct Args {
 
 @compute @workgroup_size(LANES)
 fn adam(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= args.count { return; }
     let at = args.first + id.x;
+    if at >= args.ends.w { return; }
+    let later = vec3u(at) >= args.ends.xyz;
+    let rate = select(select(args.rates.x, args.rates.y, later.x), select(args.rates.z, args.rates.w, later.z), later.y);
     let gradient = gradients[at];
-    let first = mix(gradient, first_moments[at], args.first_decay);
+    let first = mix(gradient, first_moments[at], FIRST_DECAY);
     let second = mix(gradient * gradient, second_moments[at], args.second_decay);
     first_moments[at] = first;
     second_moments[at] = second;
-    values[at] -= args.rate * first / (sqrt(second * args.second_scale) + args.epsilon);
+    values[at] -= rate * first / (sqrt(second * args.second_scale) + args.epsilon);
 }
 
 // Adds the gradient buffer to the values, as it stands.
 @compute @workgroup_size(LANES)
 fn shift(@builtin(global_invocation_id) id: vec3u) {
-    if id.x < args.count { values[id.x] += gradients[id.x]; }
+    if id.x < args.ends.w { values[id.x] += gradients[id.x]; }
 }

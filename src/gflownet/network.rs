@@ -20,7 +20,7 @@ const ROW_EXTRA: usize = 4;
 shader_struct! {
     struct Args {
         key: UVec2, batch: u32, first: u32, count: u32, drawn: u32, start: u32, end: u32,
-        epsilon: f32, sharpness: f32, beta: f32, layer: u32,
+        epsilon: f32, sharpness: f32, beta: f32, parents: u32,
     }
 }
 
@@ -35,9 +35,9 @@ pub(super) struct Network {
     tile: usize,
     matches_flows: bool,
     data: Buffer<u32>,
-    walk: [Kernel; 3],
+    walk: [Kernel; 2],
     score: [Kernel; 5],
-    gather: [Kernel; 3],
+    gather: [Kernel; 2],
 }
 
 /// Room for a batch of trajectories.
@@ -107,7 +107,8 @@ impl Network {
             ("PARAMETERS", parameters.values.len() / 4),
             ("TEAM", team),
             ("TILE", tile),
-            ("GROUP", if teams { team } else { gpu.lanes() }),
+            // One SIMD vector to a workgroup lets even a small batch use several threads.
+            ("GROUP", if teams { team } else { 8 }),
             ("FLOWS", flows),
             ("LEARNS_BACKWARD", usize::from(settings.backward == BackwardPolicy::Learned && !matches_flows)),
         ];
@@ -122,13 +123,13 @@ impl Network {
         ];
         let with = |file: &[Source<'static>]| [&shared[..], file].concat();
         let scoring = ["list_parents", "evaluate_rows", "list_probabilities", "score_steps", "backward_rows"];
-        let gathering = ["gather_features", "gather_dense", "gather_shares"];
+        let gathering = ["gather_layers", "gather_shares"];
         Ok(Self {
             walk: definition.kernels(
                 gpu,
                 &with(source!["gflownet/walk"]),
                 &constants,
-                ["walk_forward", "walk_backward", "walk_rewards"],
+                ["walk_forward", "walk_backward"],
             )?,
             score: definition.kernels(gpu, &with(source!["gflownet/score"]), &constants, scoring)?,
             gather: definition.kernels(gpu, &with(source!["gflownet/gather"]), &constants, gathering)?,
@@ -148,6 +149,11 @@ impl Network {
         self.layers * self.width + self.outputs
     }
 
+    /// The first layer, and each 16 outputs of the others.
+    fn gathering_jobs(&self) -> usize {
+        1 + if self.layers == 0 { 0 } else { (self.row_size() - self.width) / 16 }
+    }
+
     /// How many trajectories to draw at once when not training.
     pub fn query_size(&self, gpu: &Gpu) -> usize {
         let (floats, most) = if gpu.adapter().software { (1 << 22, 2048) } else { (1 << 24, 16_384) };
@@ -164,10 +170,10 @@ impl Network {
             )));
         }
         let rows = levels * size;
-        let busy = if gpu.adapter().software { 2 } else { (rows / 32).clamp(1, 64) };
+        let busy = if gpu.adapter().software { 4 } else { (rows / 32).clamp(1, 64) };
         let shares =
-            if trains { (rows * (2 + slots * (test_loops + 2))).div_ceil(LOOP_BUDGET).max(busy) } else { 0 };
-        if shares * self.width.max(self.outputs) / 16 > LOOP_BUDGET {
+            if trains { (rows * (3 + slots * (test_loops + 2))).div_ceil(LOOP_BUDGET).max(busy) } else { 0 };
+        if shares * self.gathering_jobs() > LOOP_BUDGET {
             return Err(Error::Limit(format!(
                 "a batch of {size} is too large for this environment and network"
             )));
@@ -195,7 +201,7 @@ impl Network {
         moment: Moment,
         keys: [UVec2; 2],
     ) -> Result<()> {
-        let (size, [forward, backward, rewards]) = (space.batch.size, &self.walk);
+        let (size, [forward, backward]) = (space.batch.size, &self.walk);
         for (kernel, first, key) in [(backward, drawn, keys[0]), (forward, 0, keys[1])] {
             for Range { start, end } in self.dispatches() {
                 let (count, epsilon, sharpness) =
@@ -209,19 +215,17 @@ impl Network {
                     end,
                     epsilon,
                     sharpness,
+                    beta: moment.beta as f32,
                     ..Args::default()
                 };
                 self.run(stream, kernel, space, args, [(size - first) * self.team, 1])?;
             }
         }
-        match self.definition.host_rewards(|| space.objects.read(stream, size))? {
-            None => self.run(stream, rewards, space, Args::default(), [size, 1])?,
-            Some(rewards) => {
-                let outcome = |log_reward: f64| Outcome { energy: -log_reward as f32, on_target: 1 };
-                stream
-                    .write(&space.objects.outcomes, &rewards.into_iter().map(outcome).collect::<Vec<_>>())?;
-            }
-        }
+        let Some(rewards) = self.definition.host_rewards(|| space.objects.read(stream, size))? else {
+            return Ok(());
+        };
+        let outcome = |log_reward: f64| Outcome { energy: -log_reward as f32, on_target: 1 };
+        stream.write(&space.objects.outcomes, &rewards.into_iter().map(outcome).collect::<Vec<_>>())?;
         space.objects.reward(stream, &space.batch, moment.beta)
     }
 
@@ -235,7 +239,7 @@ impl Network {
             * (self.width / 4 + 4)
             * (self.tile + 2);
         let step = first + dense + (actions + 2) * (test_loops + 1) + move_loops + 16;
-        let at_once = (LOOP_BUDGET.saturating_sub(2 * words + 16) / step).max(1);
+        let at_once = (LOOP_BUDGET.saturating_sub(2 * words + move_loops + 16) / step).max(1);
         (0..=steps).step_by(at_once).map(move |start| start as u32..(start + at_once).min(steps + 1) as u32)
     }
 
@@ -247,7 +251,7 @@ impl Network {
         let args = Args {
             start: states as u32,
             beta: beta as f32,
-            layer: u32::from(parents > 0),
+            parents: u32::from(parents > 0),
             ..Args::default()
         };
         self.run(stream, list_parents, space, args, [size, parents])?;
@@ -330,21 +334,15 @@ impl Policy for (&Network, &Workspace) {
 
     fn backward(&self, stream: &mut Stream) -> Result<()> {
         let (network, space) = *self;
-        let ([.., rows], [features, dense, shares]) = (&network.score, &network.gather);
-        network.run(stream, rows, space, Args::default(), [space.batch.size * network.team, space.levels])?;
+        let ([.., rows], [layers, shares]) = (&network.score, &network.gather);
         let args = Args {
             count: space.shares as u32,
             end: (space.levels * space.batch.size) as u32,
             ..Args::default()
         };
-        for layer in 0..=network.layers {
-            let size = if layer == network.layers { network.outputs } else { network.width };
-            let (kernel, threads) = match layer {
-                0 => (features, [size / 4, space.shares]),
-                _ => (dense, [network.width / 4, space.shares * size / 16]),
-            };
-            network.run(stream, kernel, space, Args { layer: layer as u32, ..args }, threads)?;
-        }
+        network.run(stream, rows, space, args, [space.batch.size * network.team, space.levels])?;
+        let lanes = if network.layers == 0 { network.outputs } else { network.width } / 4;
+        network.run(stream, layers, space, args, [lanes, space.shares * network.gathering_jobs()])?;
         network.run(stream, shares, space, args, [network.parameters.values.len() / 4, 1])
     }
 }

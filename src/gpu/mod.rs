@@ -57,7 +57,7 @@ impl Gpu {
     }
 
     /// Invocations in a workgroup. A software driver spreads workgroups over its threads, so it wants small ones.
-    pub(crate) fn lanes(&self) -> usize {
+    fn lanes(&self) -> usize {
         if self.adapter.software { 16 } else { 32 }
     }
 

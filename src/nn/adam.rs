@@ -1,13 +1,16 @@
 //! The Adam optimiser.
 
+use glam::{UVec4, Vec4};
+
 use super::Parameters;
 use crate::Result;
 use crate::gpu::{Buffer, Gpu, Kernel, Resource, Stream, shader_struct, source};
 
+/// As in the shader.
 const FIRST_DECAY: f32 = 0.9;
 
 shader_struct! {
-    struct Args { first: u32, count: u32, rate: f32, second_scale: f32, first_decay: f32, second_decay: f32, epsilon: f32 }
+    struct Args { ends: UVec4, rates: Vec4, first: u32, second_scale: f32, second_decay: f32, epsilon: f32 }
 }
 
 pub(crate) struct Adam {
@@ -35,18 +38,27 @@ impl Adam {
     pub fn step(&mut self, stream: &mut Stream, parameters: &Parameters, rate: f32) -> Result<()> {
         self.steps += 1;
         let correction = |decay: f32| (1.0 - f64::from(decay).powf(self.steps as f64)) as f32;
-        for run in parameters.blocks.chunk_by(|a, b| a.rate == b.rate) {
-            let (first, end) = (run[0].range.start / 4, run[run.len() - 1].range.end.div_ceil(4));
+        let runs = parameters.blocks.chunk_by(|a, b| a.rate == b.rate);
+        let runs: Vec<_> =
+            runs.map(|run| (run[run.len() - 1].range.end.div_ceil(4) as u32, run[0].rate)).collect();
+        let mut first = 0;
+        for runs in runs.chunks(4) {
+            let runs = [0, 1, 2, 3].map(|run| runs[run.min(runs.len() - 1)]);
             let args = Args {
-                first: first as u32,
-                count: (end - first) as u32,
-                rate: rate * run[0].rate / correction(FIRST_DECAY),
+                ends: runs.map(|run| run.0).into(),
+                rates: Vec4::from(runs.map(|run| run.1)) * rate / correction(FIRST_DECAY),
+                first,
                 second_scale: 1.0 / correction(self.second_decay),
-                first_decay: FIRST_DECAY,
                 second_decay: self.second_decay,
                 epsilon: self.epsilon,
             };
-            stream.run(&self.kernels[0], &self.resources(parameters), args, [end - first, 1])?;
+            stream.run(
+                &self.kernels[0],
+                &self.resources(parameters),
+                args,
+                [(args.ends.w - first) as usize, 1],
+            )?;
+            first = args.ends.w;
         }
         Ok(())
     }
@@ -55,7 +67,7 @@ impl Adam {
     pub fn shift(&self, stream: &mut Stream, parameters: &Parameters, change: &[f32]) -> Result<()> {
         stream.write(&parameters.gradients, change)?;
         let count = change.len() / 4;
-        let args = Args { count: count as u32, ..Args::default() };
+        let args = Args { ends: UVec4::splat(count as u32), ..Args::default() };
         stream.run(&self.kernels[1], &self.resources(parameters), args, [count, 1])
     }
 

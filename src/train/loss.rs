@@ -78,10 +78,10 @@ impl Criterion {
 
     /// Fills in each trajectory's log ratio and loss, and the gradients of the scores.
     pub fn differentiate(&self, stream: &mut Stream, batch: &Batch) -> Result<()> {
-        self.log_ratios(stream, batch)?;
-        self.centre
-            .iter()
-            .try_for_each(|centre| self.run(stream, centre, batch, 0, self.args.instances as usize))?;
+        if let Some(centre) = &self.centre {
+            self.log_ratios(stream, batch)?;
+            self.run(stream, centre, batch, 0, self.args.instances as usize)?;
+        }
         self.run(stream, &self.loss, batch, 0, batch.size)
     }
 
