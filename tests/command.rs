@@ -184,3 +184,68 @@ fn devices_lists_what_device_takes_and_bench_measures_it() {
     let stages = found["stages"].as_array().unwrap();
     assert!(stages.len() > 4 && stages.iter().all(|stage| stage["per_second"].as_f64().unwrap() > 0.0));
 }
+
+#[test]
+fn hypergrid_prints_the_contracts_json_and_writes_its_files() {
+    let (plot, curve) = (file("grid.svg", ""), file("grid.jsonl", ""));
+    let flags = [
+        "--reward",
+        "slides",
+        "--trajectories",
+        "640",
+        "--samples",
+        "50",
+        "--plot",
+        &plot,
+        "--curve",
+        &curve,
+    ];
+    let found =
+        run(&[&["hypergrid", "--dims", "2", "--side", "8", "--r0", "0.001", "--json"], &flags[..]].concat())
+            .json();
+    assert!((found["true_log_z"].as_f64().unwrap() - 20.564_f64.ln()).abs() < 1e-9);
+    assert!(found["log_z"].is_f64() && found["seconds"].is_f64() && found["trajectories"] == 640);
+    let samples: Vec<[u32; 2]> = serde_json::from_value(found["samples"].clone()).unwrap();
+    assert!(samples.len() == 50 && samples.iter().flatten().all(|&x| x < 8));
+    let curve = std::fs::read_to_string(curve).unwrap();
+    let last: Value = serde_json::from_str(curve.lines().last().unwrap()).unwrap();
+    assert_eq!((curve.lines().count(), &last["total_variation"]), (20, &found["total_variation"]));
+    let plot = std::fs::read_to_string(plot).unwrap();
+    assert!(
+        ["Target", "Learned", "Loss", "Total variation"].iter().all(|title| plot.contains(title))
+            && !plot.contains("NaN")
+    );
+}
+
+#[test]
+fn one_seed_gives_the_same_checkpoint_on_any_threads_and_across_a_resume() {
+    let (whole, parts) = (file("whole.safetensors", ""), file("parts.safetensors", ""));
+    let smiley = |flags: &[&str], threads| {
+        run_with(&[&["smiley", "--json"], flags].concat(), &[("LP_NUM_THREADS", threads)])
+    };
+    let unbroken = smiley(&["--trajectories", "960", "--seed", "3", "--out", &whole], "1").json();
+    assert_eq!(smiley(&["--trajectories", "320", "--seed", "3", "--out", &parts], "3").code, 0);
+    let resumed = smiley(&["--trajectories", "960", "--resume", &parts, "--out", &parts], "2").json();
+    assert_eq!(resumed["total_variation"], unbroken["total_variation"]);
+    assert!(std::fs::read(&whole).unwrap() == std::fs::read(&parts).unwrap());
+    let refused = smiley(&["--resume", &parts, "--loss", "db"], "1");
+    assert!(
+        refused.code == 2 && refused.err.contains("--loss is \"tb\" in the checkpoint"),
+        "{}",
+        refused.err
+    );
+}
+
+#[test]
+fn mis_gives_the_files_own_vertex_numbers_and_keeps_its_input() {
+    let star = file("star.mis", "p edge 5 4\ne 3 1\ne 3 2\ne 3 4\ne 3 5\n");
+    let output =
+        run(&["mis", &star, "--json", "--sets", "1", "--time-limit", "0", "--plot", &file("star.svg", "")]);
+    assert_eq!(
+        (output.code, &output.json()["best"], &output.json()["sets"]),
+        (0, &json!(4), &json!([[1, 2, 4, 5]]))
+    );
+    assert_eq!(run(&["mis", &star, "--plot", &star]).code, 2);
+    let output = run(&["mis", &star, "--out", "no/such/folder.safetensors"]);
+    assert!(output.code == 1 && output.err.contains("no/such/folder.safetensors: "));
+}

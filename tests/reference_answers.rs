@@ -1,4 +1,4 @@
-//! Public pools against answers from independent programs. The data is not part of this project, so these run only
+//! Public pools and graphs against answers from independent programs. The data is not part of this project, so these run only
 //! on request: `KEPFLOW_REFERENCE=FOLDER cargo test --release --test reference_answers -- --ignored`.
 
 mod common;
@@ -6,6 +6,8 @@ mod common;
 use std::path::PathBuf;
 
 use common::{assert_close, gpu};
+use kepflow::envs::{Graph, IndependentSet, Method, Search};
+use kepflow::gflownet::Environment;
 use kepflow::kidney::{Pool, Rules, SampleSettings, SolveSettings, Status, Target, sample, solve};
 use serde_json::Value;
 
@@ -89,4 +91,25 @@ fn optima_match_the_reference() {
         checked += 1;
     }
     assert!(checked >= 150, "{checked}");
+}
+
+#[test]
+#[ignore = "needs the reference folder"]
+fn independent_sets_reach_the_known_sizes() {
+    for (name, size) in [
+        ("MANN_a9-complement", 16),
+        ("C125.9-complement", 34),
+        ("brock200_2-complement", 12),
+        ("frb30-15-1", 28),
+    ] {
+        let graph = Graph::read(path(&format!("graphs/{name}.mis"))).unwrap();
+        let mut search =
+            Search::new(gpu(), &graph, Method::Both, IndependentSet::new(&graph).settings()).unwrap();
+        while search.sets().next().is_none_or(|set| set.len() < size) {
+            assert!(search.steps() < 200, "{name}");
+            search.advance(1).unwrap();
+        }
+        let set = search.sets().next().unwrap();
+        assert!(graph.edges().all(|(a, b)| !(set.contains(&a) && set.contains(&b))), "{name}");
+    }
 }

@@ -13,9 +13,14 @@ fn fork(key: vec2u, trajectory: u32) -> vec2u {
     return vec2u(first, scramble(key.y ^ first));
 }
 
-// Uniform on (0, 1]. Small values keep all 32 bits, so rare choices are made at their true rate.
+// Small values keep all 32 bits, so rare choices are made at their true rate.
+fn to_unit(bits: u32) -> f32 {
+    return (f32(bits) + 0.5) * 0x1p-32f;
+}
+
+// Uniform on (0, 1].
 fn uniform_at(key: vec2u, place: u32) -> f32 {
-    return (f32(scramble(scramble(key.x + place) ^ key.y)) + 0.5) * 0x1p-32f;
+    return to_unit(scramble(scramble(key.x + place) ^ key.y));
 }
 
 // The Metropolis rule.
