@@ -70,6 +70,20 @@ fn every_target_and_objective_matches_enumeration() {
     }
 }
 
+/// The first level is held at its optimum by a weight far above the second's, which must freeze nothing.
+#[test]
+fn a_finely_divided_first_level_keeps_all_its_ties() {
+    let rules = Rules { objective: vec![Weight, Transplants], ..Default::default() };
+    for (seed, beta) in [0.0, 0.01, 2.0, 0.01, 2.0].into_iter().enumerate() {
+        let toy = Toy::random(seed as u64, 9, 1, 0.3, &[1_000_000, 1_000_001, 2_000_000, 0]);
+        check(
+            &toy,
+            &toy.pool(),
+            &SampleSettings { rules: rules.clone(), target: Target::Beta(beta), ..quick() },
+        );
+    }
+}
+
 #[test]
 fn long_cycles_and_chains_match_enumeration() {
     let toy = Toy::random(3, 11, 2, 0.15, &[1_000_000]);

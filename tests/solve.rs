@@ -12,21 +12,23 @@ use kepflow::kidney::{Pool, Rules, SolveSettings, Target, solve};
 
 /// Pools of every kind: ties in the last decimal, zero and negative scores, huge ones, and all limits.
 fn cases() -> impl Iterator<Item = (Toy, Rules)> {
-    let scores: [&[i64]; 5] = [
+    let scores: [&[i64]; 7] = [
         &[1_000_000],
         &[100_000, 200_000, 300_000],
         &[-2_000_000, 0, 0, 1_000_000, 3_000_000],
         &[70_000_001, 70_000_002, 70_000_000, 12_345_678],
         &[1, 2, 90_000_000_000],
+        &[100_000_001, 100_000_002, 200_000_000, 200_000_003],
+        &[-2_000_000, -1_000_000, -1_000_000, 3_000_000],
     ];
     let objectives = [vec![Transplants], vec![Weight], vec![Transplants, Weight], vec![Weight, Transplants]];
-    (0..600_usize).map(move |case| {
+    (0..3000_usize).map(move |case| {
         let toy = Toy::random(
             case as u64,
             3 + case % 7,
             case % 3,
             0.15 + 0.03 * (case % 9) as f64,
-            scores[case % 5],
+            scores[case / 4 % 7],
         );
         let (max_cycle, max_chain) = ([3, 2, 4, 0, 1, 3, 9][case / 7 % 7], [2, 0, 1, 4][case / 11 % 4]);
         (toy, Rules { max_cycle, max_chain, objective: objectives[case % 4].clone() })

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Cells = NDArray[np.int64]
 
-# The start of each layer's weights and the first layer's learning rate are kepflow's, which helped every tool.
+# The start of each layer's weights and the first layer's learning rate are kepflow's, so that every tool learns alike.
 FIRST_VARIANCE, HIDDEN_VARIANCE, LAST_VARIANCE = 0.1, 3.0, 0.03
 FIRST_RATE, LOG_Z_RATE, LEAK = 2.0, 0.03, 0.1
 

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+
 import protocol
 from protocol import Cells, Floats, Recipe
 

@@ -1,7 +1,6 @@
 """Trajectory balance on the hypergrid with torchgfn. Run it with `python -O`, which drops its checks."""
 
 import numpy as np
-import protocol
 import torch
 from gfn.estimators import DiscretePolicyEstimator
 from gfn.gflownet import TBGFlowNet
@@ -9,6 +8,8 @@ from gfn.gym import HyperGrid
 from gfn.preprocessors import KHotPreprocessor
 from gfn.samplers import Sampler
 from gfn.utils.modules import MLP
+
+import protocol
 from protocol import Cells, Floats, Recipe
 
 # On the 4-D grid of side 20, this gives the 39 steps of a trained policy.

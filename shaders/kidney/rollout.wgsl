@@ -108,7 +108,7 @@ fn rollout(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) grou
             if decides {
                 logit = chosen_logit;
                 log_sum = softmax_log_sum(softmax);
-                total += logit - log_sum;
+                total += (logit - softmax.best) - log(softmax.sum);
                 let exchange = exchange_of(chosen);
                 plans[slice.pivot * args.capacity + me] = exchange;
                 for (var word = 0u; word < SLOT_WORDS; word++) {

@@ -126,7 +126,8 @@ impl Environment for Hypergrid {
 
     fn settings(&self) -> Settings {
         // There are 2^dims corners to learn, and a hot start finds them all.
-        let thousands = 16.0 * 2_f64.powi(self.dims.min(6) as i32) * (self.side as f64 / 8.0).cbrt();
+        let dims = self.dims.clamp(2, 6);
+        let thousands = ((4 * dims) << dims) as f64 * (self.side as f64 / 8.0).cbrt();
         Settings { schedule: 1000 * thousands as u64, epsilon: 0.0, heat: 3.0, ..Settings::default() }
     }
 }

@@ -262,7 +262,7 @@ fn huge_rewards_stay_finite_or_give_a_clear_error() {
 #[test]
 fn a_long_trajectory_with_huge_logits_is_walked_whole() {
     let grid = Hypergrid::new(1, 3000, [0.001, 0.5, 2.0], GridReward::Standard).unwrap();
-    let mut model = GFlowNet::new(gpu(), &grid, Settings { batch: 8, ..grid.settings() }).unwrap();
+    let mut model = GFlowNet::new(gpu(), &grid, Settings { batch: 8, heat: 1.0, ..grid.settings() }).unwrap();
     let mut values = vec![0.0; model.network.parameters.values.len()];
     values[model.network.parameters.block("layer2.bias").start] = 1e4;
     set(&mut model, &values);

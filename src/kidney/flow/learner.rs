@@ -67,7 +67,7 @@ impl Learner {
         seeds: &mut Random,
     ) -> Result<Self> {
         let mut random = Random::from_rng(seeds);
-        let beta = (recipe.first_beta / packing.scale).min(ceiling(packing));
+        let beta = (recipe.first_beta / packing.largest_value()).min(ceiling(packing));
         let order = Prior::new(packing, (ORDER_BETA / packing.scale).min(ceiling(packing)))
             .order(packing, &mut random);
         let policy = FlowPolicy::new(gpu, packing, &order, recipe.batch, LOOP_BUDGET, &mut random)?;
@@ -178,7 +178,7 @@ impl Learner {
             |beta: f64| edge > 0.0 && ensemble.mean(beta, |outcome| outcome.energy.into()) <= edge;
         let optimal = |outcome: &Outcome| f64::from(outcome.on_target == 1 && outcome.energy <= 0.0);
         let (beta, settled) = if inside_edge(self.beta) {
-            ensemble.advance(0.03 / packing.scale, |beta| !inside_edge(beta))
+            ensemble.advance(0.03 / packing.largest_value(), |beta| !inside_edge(beta))
         } else {
             ensemble.advance(ceiling(packing), |beta| {
                 inside_edge(beta) || ensemble.mean(beta, optimal) >= OPTIMAL_SHARE

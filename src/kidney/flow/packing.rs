@@ -51,7 +51,11 @@ impl Packing {
         // One unit lost at a level must outweigh all that the later levels could gain by it, and their slack.
         let mut prices = Prices { vertices: vec![0.0; exchanges.vertices], levels: vec![0.0; all.levels()] };
         let mut outweigh = scale
-            + if problem.floors.len() > last { slack(last) as f64 } else { 8.0 / beta.max(1e-6 / scale) };
+            + if problem.floors.len() > last {
+                (slack(last) as f64).min(scale * exchanges.vertices as f64)
+            } else {
+                8.0 / beta.max(1e-6 / scale)
+            };
         for (level, own) in problem.prices.iter().enumerate().rev() {
             let weight = if level == last { 1.0 } else { outweigh };
             for (price, &origin) in prices.vertices.iter_mut().zip(&vertex_origins) {
@@ -91,6 +95,11 @@ impl Packing {
     /// How much an exchange lowers the energy.
     pub fn value(&self, exchange: usize) -> f64 {
         self.prices.weigh(self.exchanges.values(exchange))
+    }
+
+    /// The most that one exchange changes the energy.
+    pub fn largest_value(&self) -> f64 {
+        (0..self.exchanges.len()).map(|c| self.value(c).abs()).fold(1.0, f64::max)
     }
 
     /// Whether the last level has a floor.

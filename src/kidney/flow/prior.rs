@@ -9,6 +9,7 @@ use crate::train::Random;
 
 /// The power to which what a partner has left is taken. At 1 the guess is too sure of itself.
 const URGENCY: f64 = 0.7;
+const WIDEST_GAP: f64 = 25.0;
 
 /// Takes an exchange's probability to be exp(-beta x cost) times a factor x for each of its vertices, and that of
 /// staying unmatched to be exp(-beta x price) times x. The factors make each vertex's probabilities add up to 1.
@@ -85,7 +86,8 @@ impl Prior {
     /// Taking an exchange denies its partners the exchanges of later pivots, so its probability is divided by what
     /// each partner has left. An exchange that is a needed partner's last hope thus outweighs the rest.
     pub fn logits(&self, packing: &Packing, lists: &[(usize, Vec<usize>)]) -> (Vec<f64>, Vec<f64>) {
-        let unmatched: Vec<f64> = (0..packing.vertices()).map(|v| self.log_unmatched(packing, v)).collect();
+        let mut unmatched: Vec<f64> =
+            (0..packing.vertices()).map(|v| self.log_unmatched(packing, v)).collect();
         let (mut left, mut logits) = (unmatched.clone(), vec![0.0; packing.exchanges.len()]);
         for (pivot, list) in lists.iter().rev() {
             let partners =
@@ -98,6 +100,13 @@ impl Prior {
                 let log_p = self.log_exchange(packing, c);
                 partners(c).for_each(|v| left[v] = log_sum_exp([left[v], log_p]));
             }
+        }
+        // Only differences within a list count. Keeping them small keeps f32 exact, and no choice out of reach.
+        for (pivot, list) in lists {
+            let best = list.iter().map(|&c| logits[c]).fold(unmatched[*pivot], f64::max);
+            let relative = |logit: f64| (logit - best).max(-WIDEST_GAP);
+            unmatched[*pivot] = relative(unmatched[*pivot]);
+            list.iter().for_each(|&c| logits[c] = relative(logits[c]));
         }
         (unmatched, logits)
     }

@@ -90,7 +90,8 @@ impl Query<'_> {
             }
         }
         let mut at_least = |coefficient: &dyn Fn(usize) -> f64, bound: f64| {
-            let scale = columns.iter().fold(1.0, |scale: f64, &c| scale.max(coefficient(c).abs()));
+            // Dividing by more would let the solver's tolerance of 1e-7 hide a unit.
+            let scale = columns.iter().fold(1.0, |scale: f64, &c| scale.max(coefficient(c).abs())).min(1e5);
             let terms = variables.iter().map(|&(c, variable)| (variable, coefficient(c) / scale));
             let terms: Vec<_> = terms.filter(|term| term.1 != 0.0).collect();
             problem.add_constraint(terms, ComparisonOp::Ge, bound / scale);
@@ -106,6 +107,10 @@ impl Query<'_> {
         }
 
         let mut options = SolveOptions::default();
+        let largest =
+            columns.iter().flat_map(|&c| exchanges.values(c)).fold(1, |most, value| value.abs().max(most));
+        options.int_tol = (0.01 / largest as f64).clamp(1e-11, 1e-6);
+        options.tolerances.prune_epsilon = 0.0;
         options.node_limit = Some(NODES_AT_A_TIME);
         options.time_limit = Some(deadline.left());
         options.mip_gap = if matches!(goal, Goal::Best(_)) { 0.0 } else { f64::MAX };

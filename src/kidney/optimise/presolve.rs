@@ -11,6 +11,9 @@ use crate::kidney::{Plan, Pool, Rules, Value};
 /// lets a run repeat exactly.
 const SCOUTING_WORK: u64 = 160_000_000;
 
+/// Up to this many units, a value is far inside the MIP solver's tolerances.
+const TRUSTED_VALUE: i64 = 1_000_000;
+
 /// A pool cut down to what the plans on target may use.
 #[derive(Debug)]
 pub(crate) struct Presolved {
@@ -88,10 +91,10 @@ impl Presolved {
     /// that no scout uses are in no plan on target, and go. That is usual with scores, where prices cut little.
     pub fn scout(&mut self, deadline: &Deadline) -> Result<()> {
         let levels = self.exchanges.levels();
-        if self.floors.len() < levels {
+        if self.floors.is_empty() {
             return Ok(());
         }
-        let tight = self.prices.iter().all(|prices| prices.gap(&self.floors) < 1e-3);
+        let tight = self.prices[..self.floors.len()].iter().all(|prices| prices.gap(&self.floors) < 1e-3);
         let work = if tight { SCOUTING_WORK / 32 } else { SCOUTING_WORK };
         let mut patience = work / (self.exchanges.len() as u64 + 500);
         let mut unseen = vec![true; self.exchanges.len()];
@@ -109,7 +112,9 @@ impl Presolved {
         self.keep(&unseen.iter().map(|unseen| !unseen).collect::<Vec<_>>());
         for level in 0..levels {
             self.prices[level] = Prices::solve(&self.exchanges, &self.floors[..level], deadline)?.0;
-            self.required = either(&self.required, &self.prices[level].indispensable(&self.floors));
+        }
+        for prices in &self.prices[..self.floors.len()] {
+            self.required = either(&self.required, &prices.indispensable(&self.floors));
         }
         Ok(())
     }
@@ -143,7 +148,7 @@ impl Presolved {
     fn optimise(&mut self, prices: &Prices, deadline: &Deadline) -> Result<bool> {
         let level = self.floors.len();
         let mut bound = prices.gap(&self.floors).floor() as i64;
-        let mut reach = bound >> 12;
+        let mut reach = bound.abs() >> 12;
         for refusals in 0.. {
             if self.optima()[level] >= bound {
                 break;
@@ -159,7 +164,11 @@ impl Presolved {
             match query.ask(Goal::Best(level), deadline)? {
                 Answer::Found(plan) => {
                     self.best = plan;
-                    break;
+                    // The solver's word that nothing is better holds to a relative tolerance. Where that may be a
+                    // whole unit, the next request asks for one unit more.
+                    if self.optima()[level].abs() < TRUSTED_VALUE {
+                        break;
+                    }
                 }
                 Answer::Impossible => (bound, reach) = (floor - 1, 2 * reach + i64::from(refusals > 0)),
                 Answer::Stopped(plan) => {

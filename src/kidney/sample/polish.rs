@@ -37,7 +37,6 @@ pub(super) struct Polisher {
 impl Polisher {
     pub fn new(gpu: &Gpu, packing: &Packing, capacity: usize, random: Random) -> Result<Self> {
         let vertices = packing.vertices();
-        let largest = (0..packing.exchanges.len()).map(|c| packing.value(c).abs()).fold(1.0, f64::max);
         let settle = gpu.kernel(
             source!["shared/opaque_args", "shared/random", "shared/objects", "kidney/polish"],
             &[],
@@ -46,7 +45,7 @@ impl Polisher {
         Ok(Self {
             vertices,
             target_beta: packing.beta,
-            highest_beta: 1e4 / largest,
+            highest_beta: 1e4 / packing.largest_value(),
             copies: Objects::new(gpu, vertices, capacity)?,
             kept: gpu.zeros("polished plans", vertices * capacity)?,
             kept_outcomes: gpu.zeros("polished outcomes", capacity)?,

@@ -7,11 +7,11 @@ use rand::{RngExt, SeedableRng};
 
 use super::estimates::{Estimates, Hit, Verdict};
 use super::polish::{Polish, Polisher};
-use crate::Result;
 use crate::eval::log_sum_exp;
 use crate::gpu::{Gpu, LOOP_BUDGET, Stream};
 use crate::kidney::flow::{Learner, Moves, Packing, Recipe, Rollouts};
 use crate::train::{Objects, Random};
+use crate::{Error, Result};
 
 pub(super) struct Sampler {
     pub packing: Packing,
@@ -195,6 +195,9 @@ impl Sampler {
         let Self { stream, draws, rollouts, .. } = self;
         self.moves.appraise(stream, draws, count)?;
         let outcomes = stream.read(&draws.outcomes, count)?;
+        if outcomes.iter().any(|outcome| outcome.on_target == 1 && outcome.energy < 0.0) {
+            return Err(Error::Solver("a drawn plan beats its optimum; give the scores fewer digits".into()));
+        }
         let log_q = [stream.read(&rollouts[0].log_q, count)?, stream.read(&rollouts[1].log_q, count)?];
         let hits = outcomes.iter().enumerate().filter(|(_, outcome)| outcome.on_target == 1).map(
             |(index, outcome)| {
