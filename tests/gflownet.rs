@@ -12,6 +12,8 @@ use kepflow::gflownet::{
 };
 use kepflow::{Destination, Error};
 
+type Change = fn(&mut Settings);
+
 const LOSSES: [Loss; 4] = [Loss::Fm, Loss::Db, Loss::Tb, Loss::Subtb];
 
 fn grid(dims: usize, side: usize, variant: GridReward) -> Hypergrid {
@@ -78,7 +80,7 @@ fn the_grids_rewards_add_up_to_the_known_sums() {
 #[test]
 fn every_setting_changes_the_run() {
     let run = |settings: Settings| GFlowNet::new(gpu(), &Smiley, settings).unwrap().train(4).unwrap()[3].loss;
-    let changes: [(Loss, fn(&mut Settings)); 16] = [
+    let changes: [(Loss, Change); 16] = [
         (Loss::Db, |s| s.plain = true),
         (Loss::Db, |s| s.forward_looking = true),
         (Loss::Subtb, |s| s.lambda = 0.5),
@@ -106,7 +108,7 @@ fn every_setting_changes_the_run() {
 
 #[test]
 fn settings_that_make_no_sense_are_refused_by_name() {
-    let cases: [(&str, fn(&mut Settings)); 6] = [
+    let cases: [(&str, Change); 6] = [
         ("plain", |s| s.plain = true),
         ("forward-looking", |s| s.forward_looking = true),
         ("log-z", |s| (s.loss, s.log_z) = (Loss::Db, LogZ::Batch)),

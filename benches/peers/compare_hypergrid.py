@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 TARGET = 0.05
 Flags = dict[str, float | int | str]
 
-# For each grid, the settings that reached the target soonest for one tool or another. Every tool tries each.
+# For each grid, the best settings from a search with kepflow. The tools run the same algorithm, and each tries all.
 CANDIDATES: dict[tuple[int, int], list[Flags]] = {
     (4, 8): [
         {"layers": 2, "width": 32, "batch": 32, "lr": 0.008, "heat": 1.5, "schedule": 40_000},
@@ -21,10 +21,10 @@ CANDIDATES: dict[tuple[int, int], list[Flags]] = {
     ],
     (2, 64): [
         {"layers": 1, "width": 32, "batch": 32, "lr": 0.01, "heat": 3, "schedule": 24_000},
-        {"layers": 2, "width": 32, "batch": 64, "lr": 0.01, "heat": 3, "schedule": 32_000},
+        {"layers": 1, "width": 32, "batch": 64, "lr": 0.015, "heat": 3, "schedule": 32_000},
     ],
     (4, 20): [
-        {"layers": 2, "width": 32, "batch": 32, "lr": 0.006, "heat": 2, "schedule": 128_000},
+        {"layers": 2, "width": 32, "batch": 32, "lr": 0.006, "heat": 2, "schedule": 152_000},
         {"layers": 1, "width": 64, "batch": 64, "lr": 0.01, "heat": 2, "schedule": 160_000},
     ],
 }
@@ -44,20 +44,23 @@ def run(command: list[str], flags: Flags, limit: float) -> dict[str, Any] | None
 
 
 def time_to_accuracy(command: list[str], dims: int, side: int, limit: float) -> str:
-    """The best candidate's whole time and training time."""
+    """The best candidate's whole time and training time. One that ends short of the target gets longer schedules."""
     best: dict[str, Any] | None = None
     for candidate in CANDIDATES[dims, side]:
-        every = int(candidate["schedule"]) // 8 // 64 * 64
-        flags = {"dims": dims, "side": side, "until": TARGET, "evaluate_every": every, **candidate}
-        found = run(command, flags, best["whole"] if best else limit)
-        if found and found["total_variation"] <= TARGET:
-            best = found
+        schedule = int(candidate["schedule"])
+        while True:
+            flags = {"dims": dims, "side": side, "until": TARGET, "evaluate_every": schedule // 512 * 64}
+            found = run(command, {**flags, **candidate, "schedule": schedule}, best["whole"] if best else limit)
+            if not found or found["total_variation"] <= TARGET:
+                break
+            schedule += schedule // 3
+        best = found or best
     return f"{best['whole']:.1f} ({best['training_seconds']:.1f})" if best else f"not within {limit:.0f}"
 
 
 def iterations(name: str, command: list[str], batch: int) -> str:
     """Iterations a second with a 2 x 256 network, and the mean length of a trajectory."""
-    flags: Flags = {"dims": 4, "side": 20, "layers": 2, "width": 256, "batch": batch, "lr": 0.001, "heat": 1}
+    flags: Flags = {"dims": 4, "side": 20, "layers": 2, "width": 256, "batch": batch, "lr": 0.003, "heat": 1}
     if name != "kepflow":
         found = run(command, {**flags, "schedule": 10**9, "seconds": 3, "evaluate_every": 2 * batch}, 600)
         assert found
@@ -65,10 +68,10 @@ def iterations(name: str, command: list[str], batch: int) -> str:
         return f"{found['trajectories'] / batch / found['training_seconds']:.1f} ({shown})"
     # A flat reward is learned in a few steps, and gives the 39 steps of a trained policy.
     with tempfile.TemporaryDirectory() as folder:
-        curve, steps = Path(folder, "curve.jsonl"), 160 if batch < 100 else 48
+        curve, steps = Path(folder, "curve.jsonl"), 400 if batch < 100 else 64
         own: Flags = {"reward_temperature": 1e6, "trajectories": steps * batch, "evaluate_every": 10**9}
         run(command, {**flags, **own, "curve": str(curve)}, 600)
-        points = [json.loads(line) for line in curve.read_text().splitlines()][steps // 32 * 16 + 15 :]
+        points = [json.loads(line) for line in curve.read_text().splitlines()][steps // 64 * 48 - 1 :]
     length = sum(point["length"] for point in points[1:]) / (len(points) - 1)
     return f"{(len(points) - 1) / (points[-1]['seconds'] - points[0]['seconds']):.1f} ({length:.0f})"
 

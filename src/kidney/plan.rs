@@ -57,8 +57,8 @@ impl Plan {
         exchanges.for_each(|members| by_first[members[0] as usize] = Some(members));
 
         let mut waiting_list_donors = Vec::new();
-        for altruist in pool.recipients().len()..pool.vertices() {
-            let end = by_first[altruist].map_or(altruist as u32, |chain| chain[chain.len() - 1]);
+        for (altruist, chain) in by_first.iter().enumerate().skip(pool.recipients().len()) {
+            let end = chain.map_or(altruist as u32, |chain| chain[chain.len() - 1]);
             waiting_list_donors.extend(pool.donors_of(end).map(|donor| &donor.id).min().cloned());
         }
         let exchanges: Vec<_> =

@@ -40,10 +40,9 @@ impl IndependentSet {
 
         // A set has at most one vertex of each clique.
         let mut cliques: Vec<Vec<usize>> = Vec::new();
-        for vertex in 0..n {
-            let joins = |clique: &&mut Vec<usize>| {
-                clique.iter().all(|other| neighbours[vertex].binary_search(other).is_ok())
-            };
+        for (vertex, own) in neighbours.iter().enumerate() {
+            let joins =
+                |clique: &&mut Vec<usize>| clique.iter().all(|other| own.binary_search(other).is_ok());
             match cliques.iter_mut().find(joins) {
                 Some(clique) => clique.push(vertex),
                 None => cliques.push(vec![vertex]),
