@@ -128,9 +128,9 @@ impl Learner {
         self.cooling.as_ref().is_some_and(|cooling| self.steps >= cooling.end)
     }
 
-    /// Asks for as many steps again as have been taken.
-    pub fn train_longer(&mut self) {
-        self.cooling = Some(self.steps..2 * self.steps);
+    /// Asks for more steps: this share of those that have been taken.
+    pub fn train_longer(&mut self, share: f64) {
+        self.cooling = Some(self.steps..self.steps + (share * self.steps as f64) as usize);
     }
 
     pub fn step(&mut self, stream: &mut Stream, packing: &Packing, moves: &Moves) -> Result<()> {

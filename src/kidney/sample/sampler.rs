@@ -88,9 +88,8 @@ impl Sampler {
             Verdict::Disagree if self.disagreements.is_multiple_of(2) => {
                 (0..2).try_for_each(|p| self.replace(p))?
             }
-            Verdict::Disagree | Verdict::TrainLonger => {
-                self.learners.iter_mut().for_each(Learner::train_longer)
-            }
+            Verdict::Disagree => self.learners.iter_mut().for_each(|learner| learner.train_longer(0.5)),
+            Verdict::TrainLonger => self.learners.iter_mut().for_each(|learner| learner.train_longer(1.0)),
         }
         self.estimates = Estimates::new(self.packing.vertices());
         Ok(false)
