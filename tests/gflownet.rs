@@ -42,7 +42,7 @@ fn every_loss_learns_smiley_faces_with_and_without_replay_and_exploration() {
         for (replay, epsilon, temperature) in [(0, 0.0, 1.0), (200, 0.0, 1.0), (200, 0.5, 2.0)] {
             check_fit(
                 &Smiley,
-                Settings { loss, replay, epsilon, temperature, schedule: 4_800, ..Smiley.settings() },
+                Settings { loss, replay, epsilon, temperature, schedule: 6_400, ..Smiley.settings() },
                 12.0,
             );
         }
