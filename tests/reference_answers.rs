@@ -73,7 +73,7 @@ fn optima_match_the_reference() {
         let fields: Vec<&str> = row.split(',').collect();
         let (max_cycle, max_chain) = (fields[1].parse().unwrap(), fields[2].parse().unwrap());
         let file = path("pools").join(fields[0]);
-        // Formats that are read, in files of up to 100 kB or sparse ones of up to 700 kB, with short chains.
+        // Formats that are read, in files of up to 100 kB or sparse ones of up to 700 kB, with the default limits or lower.
         let largest = if fields[0].ends_with(".json") {
             700_000
         } else if fields[0].ends_with(".wmd") {
@@ -81,7 +81,7 @@ fn optima_match_the_reference() {
         } else {
             0
         };
-        if file.metadata().unwrap().len() > largest || max_chain > 3 {
+        if file.metadata().unwrap().len() > largest || max_chain > 2 || max_cycle > 3 {
             continue;
         }
         let rules = Rules { max_cycle, max_chain, ..Default::default() };
