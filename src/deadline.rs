@@ -20,6 +20,10 @@ impl Deadline {
         Self { start: Instant::now(), limit, cancelled: Arc::default() }
     }
 
+    pub fn never() -> Self {
+        Self::after(Duration::MAX)
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.start.elapsed()
     }

@@ -15,6 +15,6 @@ mod testing;
 mod train;
 
 pub use error::{Error, Result};
-pub use eval::{Estimate, Throughput};
+pub use eval::{Estimate, Order, Throughput, WeightedPoint, wasserstein};
 pub use gpu::{Adapter, Gpu, adapters, wgpu};
 pub use output::Destination;

@@ -1,9 +1,9 @@
 //! The command: its JSON, its text and its exit codes.
 #![cfg(feature = "cli")]
 
-use std::path::PathBuf;
-use std::process::Command;
+mod common;
 
+use common::command::*;
 use serde_json::{Value, json};
 
 /// Recipients 1 and 3 compete for 2; the altruist can reach 4; nobody can give to 5.
@@ -13,40 +13,6 @@ const POOL: &str = r#"{"data": {
     "d3": {"sources": [3], "matches": [{"recipient": 2, "score": 0.15}]},
     "d4": {"sources": [4]}, "d5": {"sources": [5]},
     "n1": {"matches": [{"recipient": 4, "score": 2}]}}}"#;
-
-fn file(name: &str, content: impl AsRef<[u8]>) -> String {
-    let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
-    std::fs::write(&path, content).unwrap();
-    path.to_str().unwrap().into()
-}
-
-struct Output {
-    code: i32,
-    out: String,
-    err: String,
-}
-
-impl Output {
-    fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
-    }
-}
-
-fn run_with(args: &[&str], variables: &[(&str, &str)]) -> Output {
-    let output = Command::new(env!("CARGO_BIN_EXE_kepflow"))
-        .args(args)
-        .envs(variables.iter().copied())
-        .output()
-        .unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    Output { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
-}
-
-fn run(args: &[&str]) -> Output {
-    run_with(args, &[])
-}
-
-const NO_ADAPTER: [(&str, &str); 1] = [("WGPU_BACKEND", "noop")];
 
 #[test]
 fn sample_prints_the_contracts_json() {

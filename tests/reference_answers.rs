@@ -3,26 +3,21 @@
 
 mod common;
 
-use std::path::PathBuf;
-
-use common::{assert_close, gpu};
+use common::{assert_close, gpu, reference};
 use kepflow::envs::{Graph, IndependentSet, Method, Search};
 use kepflow::gflownet::Environment;
-use kepflow::kidney::{Pool, Rules, SampleSettings, SolveSettings, Status, Target, sample, solve};
+use kepflow::kidney::{Policy, Pool, Rules, SampleSettings, SolveSettings, Status, Target, sample, solve};
 use serde_json::Value;
 
-fn path(name: &str) -> PathBuf {
-    PathBuf::from(std::env::var_os("KEPFLOW_REFERENCE").expect("KEPFLOW_REFERENCE names the folder"))
-        .join(name)
+fn cases() -> Vec<Value> {
+    serde_json::from_str(&std::fs::read_to_string(reference("oracle/answers.json")).unwrap()).unwrap()
 }
 
 #[test]
 #[ignore = "needs the reference folder"]
 fn chances_and_counts_match_the_reference() {
-    let cases: Vec<Value> =
-        serde_json::from_str(&std::fs::read_to_string(path("oracle/answers.json")).unwrap()).unwrap();
     let mut checked = 0;
-    for case in &cases {
+    for case in &cases() {
         let number = |field: &str| case[field].as_f64().unwrap();
         let (max_cycle, max_chain) = (number("max_cycle") as usize, number("max_chain") as usize);
         let mut settings = SampleSettings {
@@ -42,7 +37,7 @@ fn chances_and_counts_match_the_reference() {
         if ["generated/uk500.json", "preflib/00036-00000161.wmd"].contains(&name) {
             continue;
         }
-        let found = sample(gpu(), &Pool::read(path("pools").join(name)).unwrap(), &settings).unwrap();
+        let found = sample(gpu(), &Pool::read(reference("pools").join(name)).unwrap(), &settings).unwrap();
         println!("{name} {}: {:.1} s", case["flags"], found.diagnostics.seconds);
         assert!(found.converged && found.optimum.to_f64() == number("optimum"), "{name}");
         assert!(found.plans.iter().all(|plan| plan.value.to_f64() >= number("least")), "{name}");
@@ -67,12 +62,27 @@ fn chances_and_counts_match_the_reference() {
 
 #[test]
 #[ignore = "needs the reference folder"]
+fn the_papers_policy_matches_the_reference() {
+    let is_it = |case: &Value| case["file"] == "preflib/00036-00000011.wmd" && case["flags"][0] == "--beta";
+    let case = cases().into_iter().find(is_it).unwrap();
+    let settings =
+        SampleSettings { target: Target::Beta(1.0), policy: Policy::Paper(None), ..Default::default() };
+    let found = sample(gpu(), &Pool::read(reference("pools/preflib/00036-00000011.wmd")).unwrap(), &settings)
+        .unwrap();
+    assert_close(found.log_z.unwrap().value, case["log_z"].as_f64().unwrap(), 0.03, "log Z");
+    for chance in &found.chances {
+        assert_close(chance.chance, case["chances"][&chance.recipient].as_f64().unwrap(), 0.02, chance);
+    }
+}
+
+#[test]
+#[ignore = "needs the reference folder"]
 fn optima_match_the_reference() {
     let mut checked = 0;
-    for row in std::fs::read_to_string(path("pools/optima.csv")).unwrap().lines().skip(1) {
+    for row in std::fs::read_to_string(reference("pools/optima.csv")).unwrap().lines().skip(1) {
         let fields: Vec<&str> = row.split(',').collect();
         let (max_cycle, max_chain) = (fields[1].parse().unwrap(), fields[2].parse().unwrap());
-        let file = path("pools").join(fields[0]);
+        let file = reference("pools").join(fields[0]);
         // Formats that are read, in files of up to 100 kB or sparse ones of up to 700 kB, with the default limits or lower.
         let largest = if fields[0].ends_with(".json") {
             700_000
@@ -102,7 +112,7 @@ fn independent_sets_reach_the_known_sizes() {
         ("brock200_2-complement", 12),
         ("frb30-15-1", 28),
     ] {
-        let graph = Graph::read(path(&format!("graphs/{name}.mis"))).unwrap();
+        let graph = Graph::read(reference(&format!("graphs/{name}.mis"))).unwrap();
         let mut search =
             Search::new(gpu(), &graph, Method::Both, IndependentSet::new(&graph).settings()).unwrap();
         while search.sets().next().is_none_or(|set| set.len() < size) {

@@ -9,7 +9,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use common::{Toy, assert_close, gpu, millionths, recipients};
 use kepflow::kidney::Objective::{Transplants, Weight};
-use kepflow::kidney::{Distinct, Pool, Rules, Run, Sample, SampleSettings, Stage, Status, Target, sample};
+use kepflow::kidney::{
+    Distinct, Model, ModelKind, Policy, Pool, Rules, Run, Sample, SampleSettings, Stage, Status, Target,
+    sample,
+};
 use kepflow::{Error, Gpu, wgpu};
 
 fn toy() -> Toy {
@@ -43,6 +46,26 @@ fn check(toy: &Toy, pool: &Pool, settings: &SampleSettings) -> Sample {
     assert!(found.plans.iter().all(|plan| truth.plans.contains_key(&toy.check(plan, &settings.rules))));
     assert!(settings.distinct != Distinct::No || found.plans.len() == settings.plans);
     found
+}
+
+#[test]
+fn the_papers_policy_matches_enumeration() {
+    let (toy, shipped) = (toy(), Model::shipped(ModelKind::Paper));
+    for (target, model) in [(Target::Beta(1.0), None), (Target::Optimal, Some(shipped))] {
+        let given = model.is_some();
+        let found =
+            check(&toy, &toy.pool(), &SampleSettings { target, policy: Policy::Paper(model), ..quick() });
+        assert_eq!(found.diagnostics.training_trajectories == 0, given);
+    }
+}
+
+#[test]
+fn a_model_can_start_the_flow_policy() {
+    let (toy, policy) = (toy(), Policy::Flow(Some(Model::shipped(ModelKind::Flow))));
+    let settings = SampleSettings { target: Target::Slack(1.0), ..quick() };
+    let [plain, started] =
+        [settings.clone(), SampleSettings { policy, ..settings }].map(|s| check(&toy, &toy.pool(), &s));
+    assert_ne!(plain.log_z, started.log_z);
 }
 
 #[test]

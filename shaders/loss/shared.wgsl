@@ -5,8 +5,9 @@ struct Args {
     batch: u32,
     instances: u32,
     // Beyond this residual a loss grows linearly (Huber), so that one stray trajectory cannot steer a step.
+    // For PPO: how far a step's probability may move.
     clip: f32,
-    // Flow matching's epsilon, or sub-trajectory balance's lambda.
+    // Flow matching's epsilon, a lambda, or the weight of an entropy bonus.
     parameter: f32,
     // Where this step's metrics go.
     slot: u32,

@@ -10,11 +10,18 @@ struct Softmax {
 // Adds a logit, and says whether its action should replace the one kept so far. With a fresh `dart` on (0, 1]
 // each time, the action kept at the end is a draw from the softmax of the whole list. The first is always kept.
 fn softmax_add(softmax: ptr<function, Softmax>, logit: f32, dart: f32) -> bool {
-    let leads = logit > (*softmax).best || (*softmax).sum == 0.0;
-    let ratio = exp(-abs(logit - (*softmax).best));
-    (*softmax).sum = select((*softmax).sum + ratio, (*softmax).sum * ratio + 1.0, leads);
-    (*softmax).best = select((*softmax).best, logit, leads);
-    return dart * (*softmax).sum <= select(ratio, 1.0, leads);
+    let weight = softmax_merge(softmax, Softmax(logit, 1.0));
+    return dart * (*softmax).sum <= weight;
+}
+
+// Adds the logits that another has taken, and returns their part of the new sum.
+fn softmax_merge(softmax: ptr<function, Softmax>, other: Softmax) -> f32 {
+    let leads = other.best > (*softmax).best || (*softmax).sum == 0.0;
+    let ratio = exp(-abs(other.best - (*softmax).best));
+    let weight = other.sum * select(ratio, 1.0, leads);
+    (*softmax).sum = (*softmax).sum * select(1.0, ratio, leads) + weight;
+    (*softmax).best = select((*softmax).best, other.best, leads);
+    return weight;
 }
 
 fn softmax_log_sum(softmax: Softmax) -> f32 {

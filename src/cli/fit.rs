@@ -6,9 +6,10 @@ use std::time::Instant;
 use clap::ValueEnum;
 use indicatif::HumanCount;
 use kepflow::Result;
-use kepflow::gflownet::{Environment, Evaluation, GFlowNet};
+use kepflow::gflownet::{Checkpoint, Environment, Evaluation, GFlowNet};
 use serde::Serialize;
 
+use super::changes::Changes;
 use super::training::{Session, TrainingArgs};
 
 /// Steps between two looks at the clock.
@@ -23,7 +24,7 @@ pub struct FitArgs {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     evaluate_every: Option<u64>,
     #[command(flatten)]
-    pub training: TrainingArgs,
+    pub training: TrainingArgs<Changes>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +41,7 @@ pub struct Fit {
 }
 
 pub struct Fitted {
-    pub session: Session,
+    pub session: Session<Checkpoint>,
     pub model: GFlowNet,
     pub evaluation: Option<Evaluation>,
     pub fit: Fit,

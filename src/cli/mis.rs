@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::Ending;
 use super::args::seconds;
+use super::changes::Changes;
 use super::output::{Document, print, wrapped};
 use super::training::TrainingArgs;
 
@@ -44,7 +45,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "generate")]
     save_graph: Option<PathBuf>,
     #[command(flatten)]
-    training: TrainingArgs,
+    training: TrainingArgs<Changes>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]

@@ -2,8 +2,12 @@
 
 mod args;
 mod bench;
+mod changes;
+mod compare;
+mod demography;
 mod devices;
 mod fit;
+mod generate;
 mod hypergrid;
 mod mis;
 mod output;
@@ -11,6 +15,7 @@ mod plot;
 mod sample;
 mod smiley;
 mod solve;
+mod train;
 mod training;
 
 use std::process::ExitCode;
@@ -32,6 +37,12 @@ enum Command {
     Sample(sample::Args),
     /// Find one proved optimal plan, or list them
     Solve(solve::Args),
+    /// Set the paper's methods side by side
+    Compare(compare::Args),
+    /// Train one model for many pools
+    Train(train::Args),
+    /// Make random pools
+    Generate(generate::Args),
     /// Train a GFlowNet to draw smiley faces
     Smiley(fit::FitArgs),
     /// Train a GFlowNet on the hypergrid
@@ -55,6 +66,9 @@ pub fn run() -> ExitCode {
     let ending = match Cli::parse().command {
         Command::Sample(args) => sample::run(args),
         Command::Solve(args) => solve::run(args),
+        Command::Compare(args) => compare::run(args),
+        Command::Train(args) => train::run(args),
+        Command::Generate(args) => generate::run(args),
         Command::Smiley(args) => smiley::run(args),
         Command::Hypergrid(args) => hypergrid::run(args),
         Command::Mis(args) => mis::run(args),

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use kepflow::kidney::{Plan, Pool};
+use kepflow::kidney::{Plan, Pool, Rules};
 use kepflow::{Error, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -76,6 +76,17 @@ pub fn spinner() -> ProgressBar {
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The summary's line on the objective and the limits.
+pub fn objective(rules: &Rules) -> String {
+    let limit = |what: &str, most: usize| match most {
+        0 => format!("no {what}"),
+        _ => format!("{what} of up to {most}"),
+    };
+    let levels: Vec<_> = rules.objective.iter().map(ToString::to_string).collect();
+    let (cycles, chains) = (limit("cycles", rules.max_cycle), limit("chains", rules.max_chain));
+    format!("Objective  {}; {cycles}, {chains}", levels.join(", then "))
 }
 
 /// Writes `items` with a separator between, in lines that fit a terminal.

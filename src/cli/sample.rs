@@ -2,9 +2,12 @@
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::time::Instant;
 
-use kepflow::kidney::{Distinct, Progress, Run, Sample, SampleSettings, Stage, Status, Target};
+use kepflow::kidney::{
+    Distinct, Model, ModelKind, Policy, Progress, Run, Sample, SampleSettings, Stage, Status, Target,
+};
 use kepflow::{Estimate, Result};
 use serde_json::json;
 
@@ -37,9 +40,12 @@ pub struct Args {
     /// Give plans that differ in who is matched; implies --distinct
     #[arg(long)]
     by_recipients: bool,
-    /// The policy that draws the plans
-    #[arg(long, default_value = "flow", value_parser = ["flow"])]
-    policy: String,
+    /// The policy that proposes plans [default: flow, or the model's]
+    #[arg(long, value_parser = ["flow", "paper"])]
+    policy: Option<String>,
+    /// A model that `kepflow train` made
+    #[arg(long, value_name = "FILE.safetensors")]
+    model: Option<PathBuf>,
     #[command(flatten)]
     device: DeviceArgs,
     /// Print one JSON document
@@ -50,8 +56,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Ending> {
     let start = Instant::now();
     let defaults = SampleSettings::default();
+    let model = args.model.as_ref().map(Model::read).transpose()?;
+    let of_paper = model.as_ref().is_some_and(|model| model.settings().policy != ModelKind::Flow);
+    let policy = args.policy.as_deref().unwrap_or(if of_paper { "paper" } else { "flow" });
     let mut settings = SampleSettings {
-        rules: args.pool.rules(),
+        policy: if policy == "paper" { Policy::Paper(model) } else { Policy::Flow(model) },
+        rules: args.pool.run.rules(),
         target: args.slack.map(Target::Slack).or(args.beta.map(Target::Beta)).unwrap_or_default(),
         plans: args.plans.unwrap_or(defaults.plans),
         distinct: match (args.by_recipients, args.distinct) {
@@ -60,12 +70,12 @@ pub fn run(args: Args) -> Result<Ending> {
             _ => Distinct::No,
         },
         precision: args.precision,
-        seed: args.pool.seed,
+        seed: args.pool.run.seed,
         ..defaults
     };
     settings.check()?;
     let (pool, gpu) = (args.pool.read()?, args.device.open()?);
-    settings.time_limit = args.pool.time_left(start);
+    settings.time_limit = args.pool.run.time_left(start);
     let spinner = output::spinner();
     let sample = Run::new(&gpu, &pool, &settings)?.complete(move |progress| {
         spinner.set_message(describe(progress));
@@ -80,9 +90,10 @@ pub fn run(args: Args) -> Result<Ending> {
             "beta": args.beta,
             "distinct": settings.distinct != Distinct::No,
             "by_recipients": args.by_recipients,
-            "policy": args.policy,
+            "policy": policy,
+        "model": args.model.as_ref().map(|path| path.display().to_string()),
         });
-        Document::new(args.pool.settings(own), &sample).about(&pool).print()?;
+        Document::new(args.pool.run.settings(own), &sample).about(&pool).print()?;
     } else {
         print(|out| {
             writeln!(out, "{}", args.pool.summary(&pool, &sample.optima, sample.proved))?;

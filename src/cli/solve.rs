@@ -32,10 +32,10 @@ pub fn run(args: Args) -> Result<Ending> {
     let start = Instant::now();
     let pool = args.pool.read()?;
     let settings = SolveSettings {
-        rules: args.pool.rules(),
+        rules: args.pool.run.rules(),
         list: args.all.then_some(args.limit),
         by_recipients: args.by_recipients,
-        time_limit: args.pool.time_left(start),
+        time_limit: args.pool.run.time_left(start),
     };
     let solution = {
         let _spinner = output::spinner().with_message("solving");
@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Result<Ending> {
 
     if args.json {
         let own = json!({"all": args.all, "limit": settings.list, "by_recipients": args.by_recipients});
-        Document::new(args.pool.settings(own), &solution).about(&pool).print()?;
+        Document::new(args.pool.run.settings(own), &solution).about(&pool).print()?;
     } else {
         print(|out| {
             writeln!(out, "{}", args.pool.summary(&pool, &solution.optima, solution.proved))?;

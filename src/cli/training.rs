@@ -1,23 +1,24 @@
-//! The flags and the loop that every command which trains a GFlowNet shares.
+//! The flags and the loop that every command which trains shares.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar};
-use kepflow::gflownet::{BackwardPolicy, Checkpoint, LogZ, Loss, Metrics, Settings};
+use kepflow::gflownet::Metrics;
 use kepflow::{Destination, Error, Result};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::args::DeviceArgs;
+use super::args::{DeviceArgs, destinations};
 use super::output;
 use super::plot::Figure;
 
 const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(60);
 
-/// Each environment has defaults of its own; `--json` shows them under `settings`.
+/// `Flags` are named as the settings that they change. Each command has defaults of its own; `--json` shows them under `settings`.
 #[derive(clap::Args)]
-pub struct TrainingArgs {
+pub struct TrainingArgs<Flags: clap::Args> {
     /// How many trajectories to have trained on in all, those before a --resume included
     #[arg(long, value_name = "N")]
     pub trajectories: Option<u64>,
@@ -29,84 +30,27 @@ pub struct TrainingArgs {
     curve: Option<PathBuf>,
     /// Write a checkpoint every minute, and at the end
     #[arg(long, value_name = "FILE.safetensors")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     /// Go on from a checkpoint, with its settings
     #[arg(long, value_name = "FILE.safetensors")]
-    resume: Option<PathBuf>,
+    pub resume: Option<PathBuf>,
     #[command(flatten)]
     pub device: DeviceArgs,
     /// Print one JSON document
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    changes: Changes,
+    pub changes: Flags,
 }
 
-/// The settings that the user has given. The names are those of [`Settings`].
-#[derive(clap::Args, Serialize)]
-#[command(next_help_heading = "Model and training")]
-struct Changes {
-    /// What training minimises [default: tb]
-    #[arg(long)]
-    loss: Option<Loss>,
-    /// fm, db: compare flows, in place of their logs
-    #[arg(long, num_args = 0, default_missing_value = "true")]
-    plain: Option<bool>,
-    /// db, subtb: add each state's own log reward to its log flow
-    #[arg(long, num_args = 0, default_missing_value = "true")]
-    forward_looking: Option<bool>,
-    /// tb: where log Z comes from
-    #[arg(long)]
-    log_z: Option<LogZ>,
-    /// subtb: a run of n steps weighs lambda^n
-    #[arg(long, value_parser = finite)]
-    lambda: Option<f64>,
-    /// fm: added to both flows before their logs are taken
-    #[arg(long, value_name = "E", value_parser = finite)]
-    flow_epsilon: Option<f64>,
-    /// The backward policy
-    #[arg(long)]
-    backward: Option<BackwardPolicy>,
-    /// Hidden layers
-    #[arg(long, value_name = "N")]
-    layers: Option<usize>,
-    /// Their width, a multiple of 16
-    #[arg(long, value_name = "N")]
-    width: Option<usize>,
-    /// Trajectories in a step
-    #[arg(long, value_name = "N")]
-    batch: Option<usize>,
-    /// The trajectories over which the learning rate, epsilon and heat fall
-    #[arg(long, value_name = "N")]
-    schedule: Option<u64>,
-    /// Adam's rate
-    #[arg(long, visible_alias = "lr", value_name = "RATE", value_parser = finite)]
-    learning_rate: Option<f64>,
-    /// Adam's rate for a learned log Z
-    #[arg(long, value_name = "RATE", value_parser = finite)]
-    log_z_rate: Option<f64>,
-    /// The chance of an even draw among the legal actions, at first
-    #[arg(long, value_name = "P", value_parser = finite)]
-    epsilon: Option<f64>,
-    /// Divides the logits when drawing for training
-    #[arg(long, value_name = "T", value_parser = finite)]
-    temperature: Option<f64>,
-    /// The target is the reward to the power of 1/T
-    #[arg(long, value_name = "T", value_parser = finite)]
-    reward_temperature: Option<f64>,
-    /// How many times higher the reward's temperature starts
-    #[arg(long, value_name = "FACTOR", value_parser = finite)]
-    heat: Option<f64>,
-    /// Keep this many recent objects, and retrace some in half of each batch
-    #[arg(long, value_name = "N")]
-    replay: Option<usize>,
-    /// Fixes every random choice [default: 0]
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-}
+/// A kind of checkpoint.
+pub trait Resumable: Sized {
+    type Settings: Serialize + DeserializeOwned;
 
-fn finite(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a number")
+    const READ: fn(&Path) -> Result<Self>;
+    const WRITE: fn(&Self, &Destination) -> Result<()>;
+    const SETTINGS: fn(&Self) -> &Self::Settings;
+    const CHECK: fn(&Self::Settings) -> Result<()>;
 }
 
 /// One line of the curve.
@@ -121,9 +65,9 @@ pub struct Point {
 }
 
 /// A run's settings, its files and its curve.
-pub struct Session {
-    pub settings: Settings,
-    pub resumed: Option<Checkpoint>,
+pub struct Session<C: Resumable> {
+    pub settings: C::Settings,
+    pub resumed: Option<C>,
     pub points: Vec<Point>,
     /// The time spent in training, evaluation aside.
     pub trained: Duration,
@@ -134,14 +78,15 @@ pub struct Session {
     spinner: ProgressBar,
 }
 
-impl TrainingArgs {
+impl<Flags: clap::Args + Serialize> TrainingArgs<Flags> {
     /// Checks the settings and every path before any long work.
-    pub fn begin(&self, defaults: Settings, input: Option<&Path>) -> Result<Session> {
-        let resumed = self.resume.as_ref().map(Checkpoint::read).transpose()?;
-        let mut settings = to_json(resumed.as_ref().map_or(&defaults, Checkpoint::settings));
-        if resumed.is_none() && self.changes.loss.is_some_and(|loss| loss != Loss::Tb) {
-            settings["log_z"] = to_json(LogZ::default());
-        }
+    pub fn open<'a, C: Resumable>(
+        &'a self,
+        defaults: C::Settings,
+        inputs: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<Session<C>> {
+        let resumed = self.resume.as_deref().map(C::READ).transpose()?;
+        let mut settings = to_json(resumed.as_ref().map_or(&defaults, C::SETTINGS));
         for (name, value) in
             to_json(&self.changes).as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
         {
@@ -153,18 +98,16 @@ impl TrainingArgs {
             }
             settings[name] = value.clone();
         }
-        let settings: Settings =
-            serde_json::from_value(settings).expect("the flags have the settings' types");
-        settings.check()?;
+        let settings = serde_json::from_value(settings).expect("the flags have the settings' types");
+        C::CHECK(&settings)?;
 
-        // A checkpoint may replace the one that it goes on from. No other file may be written twice, or over an input.
-        distinct(&[input, self.plot.as_deref(), self.curve.as_deref(), self.out.as_deref()])?;
-        distinct(&[self.resume.as_deref(), self.plot.as_deref(), self.curve.as_deref()])?;
-        let open = |path: &Option<PathBuf>| path.as_ref().map(Destination::new).transpose();
+        // A checkpoint may replace the one that it goes on from.
+        let [plot, curve, out] = destinations([&self.plot, &self.curve, &self.out], inputs)?;
+        destinations([&self.plot, &self.curve], self.resume.as_deref())?;
         Ok(Session {
-            plot: open(&self.plot)?,
-            curve: open(&self.curve)?,
-            out: open(&self.out)?,
+            plot,
+            curve,
+            out,
             points: Vec::new(),
             trained: Duration::ZERO,
             saved: Instant::now(),
@@ -179,21 +122,7 @@ fn to_json(value: impl Serialize) -> Value {
     serde_json::to_value(value).expect("settings are plain data")
 }
 
-/// Fails if two of the paths name one file.
-fn distinct(paths: &[Option<&Path>]) -> Result<()> {
-    let whole = |path: &Path| {
-        path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
-    };
-    let paths: Vec<PathBuf> = paths.iter().flatten().map(|path| whole(path)).collect();
-    match (1..paths.len()).find(|&index| paths[..index].contains(&paths[index])) {
-        Some(index) => {
-            Err(Error::Setting(format!("{} is named for two different uses", paths[index].display())))
-        }
-        None => Ok(()),
-    }
-}
-
-impl Session {
+impl<C: Resumable> Session<C> {
     /// Whether the curve is shown to anyone.
     pub fn wants_curve(&self) -> bool {
         self.plot.is_some() || self.curve.is_some()
@@ -227,9 +156,9 @@ impl Session {
     }
 
     /// Writes the checkpoint if one is wanted, and it is the `last` or it is time for one.
-    pub fn save(&mut self, last: bool, checkpoint: impl FnOnce() -> Result<Checkpoint>) -> Result<()> {
+    pub fn save(&mut self, last: bool, checkpoint: impl FnOnce() -> Result<C>) -> Result<()> {
         if let Some(out) = self.out.as_ref().filter(|_| last || self.saved.elapsed() > BETWEEN_CHECKPOINTS) {
-            checkpoint()?.write(out)?;
+            C::WRITE(&checkpoint()?, out)?;
             self.saved = Instant::now();
         }
         Ok(())

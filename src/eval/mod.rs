@@ -2,9 +2,11 @@
 
 mod importance;
 mod throughput;
+mod transport;
 
 pub(crate) use importance::{Coverage, Importance};
 pub use throughput::Throughput;
+pub use transport::{Order, WeightedPoint, wasserstein};
 
 /// A number and its standard error.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]

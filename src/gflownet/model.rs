@@ -1,7 +1,7 @@
 //! A GFlowNet, and its training.
 
+use rand::SeedableRng;
 use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 
 use super::exact::StateGraph;
@@ -10,7 +10,7 @@ use super::{Environment, LogZ, Loss, Settings, State};
 use crate::error::require;
 use crate::gpu::{Gpu, Stream};
 use crate::nn::Adam;
-use crate::train::{Criterion, Random, Replay, Trainer, key};
+use crate::train::{Criterion, Random, Replay, Summary, Trainer, key, random_at};
 use crate::{Error, Result};
 
 /// Means over one step's batch, taken before its update.
@@ -29,6 +29,23 @@ pub struct Metrics {
     pub log_reward: f64,
     /// The actions in a trajectory.
     pub length: f64,
+}
+
+impl Metrics {
+    /// Fails if the loss is not finite. The batch's log rewards were multiplied by `beta`.
+    pub(crate) fn of(summary: &Summary, step: u64, batch: u64, beta: f64) -> Result<Self> {
+        if !(summary.loss + summary.log_z).is_finite() {
+            return Err(Error::Diverged { step });
+        }
+        Ok(Self {
+            step,
+            trajectories: step * batch,
+            loss: summary.loss.into(),
+            log_z: summary.log_z.into(),
+            log_reward: f64::from(summary.log_reward) / beta,
+            length: summary.length.into(),
+        })
+    }
 }
 
 /// A policy for an environment, with its loss and optimiser, on a device.
@@ -190,18 +207,8 @@ impl GFlowNet {
                         "a log reward is not a finite number; give a reward of 0 a floor, such as -100";
                     return Err(Error::Rule { rule: "rewards", detail: detail.into() });
                 }
-                if !(summary.loss + summary.log_z).is_finite() {
-                    return Err(Error::Diverged { step: step + 1 });
-                }
-                self.log_z = summary.log_z.into();
-                metrics.push(Metrics {
-                    step: step + 1,
-                    trajectories: (step + 1) * self.settings.batch as u64,
-                    loss: summary.loss.into(),
-                    log_z: self.log_z,
-                    log_reward: f64::from(summary.log_reward) / self.settings.at(step).beta,
-                    length: summary.length.into(),
-                });
+                let (batch, beta) = (self.settings.batch as u64, self.settings.at(step).beta);
+                self.log_z = metrics.push_mut(Metrics::of(&summary, step + 1, batch, beta)?).log_z;
             }
         }
         Ok(metrics)
@@ -209,7 +216,7 @@ impl GFlowNet {
 
     /// The generator for one step, which depends on nothing but the seed and the step's number.
     pub(crate) fn random_at(&self, step: u64) -> Random {
-        Random::seed_from_u64(Random::seed_from_u64(self.settings.seed).random::<u64>().wrapping_add(step))
+        random_at(self.settings.seed, step)
     }
 
     fn step(&mut self, supply: &mut impl Supply) -> Result<()> {

@@ -149,7 +149,10 @@ impl Settings {
         match self.loss {
             Loss::Fm => Formula::FlowMatching { plain: self.plain, epsilon: self.flow_epsilon as f32 },
             Loss::Db => Formula::DetailedBalance { plain: self.plain },
-            Loss::Tb => Formula::TrajectoryBalance { learned: self.log_z == LogZ::Learned },
+            Loss::Tb => {
+                let learned = self.log_z == LogZ::Learned;
+                Formula::TrajectoryBalance { learned, centred: !learned }
+            }
             Loss::Subtb => Formula::SubTrajectoryBalance { lambda: self.lambda as f32 },
         }
     }

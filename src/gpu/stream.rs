@@ -1,6 +1,7 @@
 //! An ordered stream of dispatches, sent to the device in few submissions.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::{Buffer, Element, Gpu, Kernel, Resource};
@@ -29,11 +30,12 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        let args = gpu.zeros("arguments", MAX_QUEUED * ARGS_BYTES / 4)?;
+        // A shader may declare its arguments twice over: see `shaders/shared/opaque_args.wgsl`.
+        let args = gpu.zeros("arguments", (MAX_QUEUED + 1) * ARGS_BYTES / 4)?;
         let window = wgpu::BufferBinding {
             buffer: args.raw(),
             offset: 0,
-            size: wgpu::BufferSize::new(ARGS_BYTES as u64),
+            size: wgpu::BufferSize::new(2 * ARGS_BYTES as u64),
         };
         let entries = &[wgpu::BindGroupEntry { binding: 0, resource: wgpu::BindingResource::Buffer(window) }];
         let args_group = gpu.checked(|| {
@@ -78,12 +80,24 @@ impl Stream {
 
     /// Overwrites the start of `buffer`.
     pub fn write<T: Element>(&mut self, buffer: &Buffer<T>, data: &[T]) -> Result<()> {
+        self.write_at(buffer, 0, data)
+    }
+
+    /// Overwrites `buffer` from the element `first` on.
+    pub fn write_at<T: Element>(&mut self, buffer: &Buffer<T>, first: usize, data: &[T]) -> Result<()> {
         self.submit(None)?;
-        self.gpu.checked(|| self.gpu.queue.write_buffer(buffer.raw(), 0, bytemuck::cast_slice(data)))
+        let offset = (first * size_of::<T>()) as u64;
+        self.gpu.checked(|| self.gpu.queue.write_buffer(buffer.raw(), offset, bytemuck::cast_slice(data)))
     }
 
     /// Waits for the first `len` elements of `buffer`.
     pub fn read<T: Element>(&mut self, buffer: &Buffer<T>, len: usize) -> Result<Vec<T>> {
+        self.read_range(buffer, 0..len)
+    }
+
+    /// Waits for a range of the elements of `buffer`.
+    pub fn read_range<T: Element>(&mut self, buffer: &Buffer<T>, range: Range<usize>) -> Result<Vec<T>> {
+        let len = range.len();
         if len == 0 {
             return Ok(Vec::new());
         }
@@ -95,7 +109,7 @@ impl Stream {
                 mapped_at_creation: false,
             })
         })?;
-        self.submit(Some((buffer.raw(), &staging)))?;
+        self.submit(Some((buffer.raw(), (range.start * size_of::<T>()) as u64, &staging)))?;
         let (sender, mapped) = std::sync::mpsc::channel();
         self.gpu.checked(|| {
             staging.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result)))
@@ -114,6 +128,11 @@ impl Stream {
         self.gpu.device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(failed)
     }
 
+    /// Lets go of the buffers that earlier dispatches used, which are otherwise kept bound for the next.
+    pub fn release(&mut self) {
+        self.prepared.clear();
+    }
+
     /// From here on, waits for each dispatch and times it.
     pub fn start_profile(&mut self) {
         self.profile = Some(BTreeMap::new());
@@ -124,7 +143,7 @@ impl Stream {
         self.profile.take().unwrap_or_default()
     }
 
-    fn submit(&mut self, copy: Option<(&wgpu::Buffer, &wgpu::Buffer)>) -> Result<()> {
+    fn submit(&mut self, copy: Option<(&wgpu::Buffer, u64, &wgpu::Buffer)>) -> Result<()> {
         if self.queued.is_empty() && copy.is_none() {
             return Ok(());
         }
@@ -140,8 +159,8 @@ impl Stream {
                 pass.dispatch_workgroups(*x, *y, 1);
             }
             drop(pass);
-            if let Some((from, to)) = copy {
-                encoder.copy_buffer_to_buffer(from, 0, to, 0, to.size());
+            if let Some((from, offset, to)) = copy {
+                encoder.copy_buffer_to_buffer(from, offset, to, 0, to.size());
             }
             self.gpu.queue.submit([encoder.finish()]);
         })

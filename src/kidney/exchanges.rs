@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// The most places (vertices summed over exchanges) that are listed: five million exchanges of three.
 const MAX_PLACES: usize = 15_000_000;
 
+/// In a plan on the device: the holder of a vertex that is in no exchange.
+pub(crate) const UNMATCHED: u32 = u32::MAX;
+
 /// A list of exchanges over the vertices `0..vertices`.
 #[derive(Clone, Debug)]
 pub(crate) struct Exchanges {
@@ -71,6 +74,11 @@ impl Exchanges {
         &self.values[exchange * self.levels()..][..self.levels()]
     }
 
+    /// The exchange's value at the last level.
+    pub fn worth(&self, exchange: usize) -> f64 {
+        self.values(exchange)[self.levels() - 1] as f64 * self.units[self.levels() - 1].to_f64()
+    }
+
     /// A plan's value at each level, in units.
     pub fn total(&self, plan: &[usize]) -> Vec<i64> {
         (0..self.levels()).map(|level| plan.iter().map(|&c| self.values(c)[level]).sum()).collect()
@@ -86,6 +94,34 @@ impl Exchanges {
         let mut matched = vec![false; self.vertices];
         plan.iter().flat_map(|&c| self.members(c)).for_each(|&vertex| matched[vertex as usize] = true);
         matched
+    }
+
+    /// The plan that takes each of these exchanges in turn, if it still fits.
+    pub fn pack(&self, order: &[usize]) -> Vec<usize> {
+        let mut used = vec![false; self.vertices];
+        let fits = |&c: &usize| {
+            let free = self.members(c).iter().all(|&vertex| !used[vertex as usize]);
+            self.members(c).iter().for_each(|&vertex| used[vertex as usize] |= free);
+            free
+        };
+        order.iter().copied().filter(fits).collect()
+    }
+
+    /// A plan as the device holds it: each vertex's exchange, or `UNMATCHED`.
+    pub fn holders(&self, plan: impl IntoIterator<Item = usize>) -> Vec<u32> {
+        let mut holders = vec![UNMATCHED; self.vertices];
+        for c in plan {
+            self.members(c).iter().for_each(|&vertex| holders[vertex as usize] = c as u32);
+        }
+        holders
+    }
+
+    /// The reverse of [`holders`](Self::holders).
+    pub fn held(&self, holders: &[u32]) -> impl Iterator<Item = usize> {
+        let is_first = |&(&holder, vertex): &(&u32, u32)| {
+            holder != UNMATCHED && self.members(holder as usize)[0] == vertex
+        };
+        holders.iter().zip(0..self.vertices as u32).filter(is_first).map(|(&holder, _)| holder as usize)
     }
 
     /// For each vertex, the exchanges that hold it.

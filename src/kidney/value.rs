@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::error::require;
 use crate::{Error, Result};
@@ -60,7 +60,7 @@ impl Serialize for Value {
 }
 
 /// What a plan is worth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Objective {
@@ -102,7 +102,7 @@ impl fmt::Display for Objective {
 }
 
 /// A programme's rules: how long exchanges may be, and what makes one plan better than another.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rules {
     /// The most recipients in a cycle; 0 allows no cycles. Default 3.
     pub max_cycle: usize,

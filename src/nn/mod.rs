@@ -1,7 +1,11 @@
-//! Parameters and their optimiser.
+//! Parameters, layers, the optimiser, and files of parameters.
 
 mod adam;
 mod parameters;
+mod store;
+mod tape;
 
 pub(crate) use adam::Adam;
-pub(crate) use parameters::{Blocks, Parameters};
+pub(crate) use parameters::{Blocks, Layer, Parameters};
+pub(crate) use store::Store;
+pub(crate) use tape::{Input, Plane, Recorder, Tape, Tensor};

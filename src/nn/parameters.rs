@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rand::RngExt;
+
 use crate::Result;
 use crate::gpu::{Buffer, Gpu};
 
@@ -15,6 +17,14 @@ pub(crate) struct Block {
     pub range: Range<usize>,
     /// Its learning rate, as a multiple of the optimiser's.
     pub rate: f32,
+}
+
+/// Where a dense layer's parameters start. The weights are in rows, one for each output, as PyTorch has them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layer {
+    pub weights: usize,
+    pub bias: Option<usize>,
+    pub outputs: usize,
 }
 
 /// Parameters being laid out.
@@ -32,6 +42,29 @@ impl Blocks {
         self.blocks.push(Block { name: name.into(), range: start..self.values.len(), rate });
         self.values.resize(self.values.len().next_multiple_of(ALIGNMENT), 0.0);
         start
+    }
+
+    /// Appends `name.weight` and perhaps `name.bias`, uniform up to `size`. `inputs` must be a multiple of 4.
+    pub fn layer(
+        &mut self,
+        name: &str,
+        [outputs, inputs]: [usize; 2],
+        biased: bool,
+        [rate, size]: [f32; 2],
+        random: &mut impl RngExt,
+    ) -> Layer {
+        let mut add = |part: &str, count: usize| {
+            self.add(
+                &format!("{name}.{part}"),
+                rate,
+                (0..count).map(|_| size * (2.0 * random.random::<f32>() - 1.0)),
+            )
+        };
+        Layer {
+            weights: add("weight", outputs * inputs),
+            bias: biased.then(|| add("bias", outputs)),
+            outputs,
+        }
     }
 
     pub fn upload(self, gpu: &Gpu) -> Result<Parameters> {

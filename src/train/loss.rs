@@ -15,9 +15,11 @@ shader_struct! {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Formula {
-    /// log Z is the first state's log flow if `learned`, and otherwise each instance's best value for the batch.
+    /// With `learned`, the first state's log flow learns log Z. With `centred`, the policy is held to each
+    /// instance's best log Z for the batch, and otherwise to that log flow.
     TrajectoryBalance {
         learned: bool,
+        centred: bool,
     },
     SubTrajectoryBalance {
         lambda: f32,
@@ -28,6 +30,14 @@ pub(crate) enum Formula {
     FlowMatching {
         plain: bool,
         epsilon: f32,
+    },
+    /// PPO if `proximal`.
+    PolicyGradient {
+        proximal: bool,
+        entropy: f32,
+    },
+    QLearning {
+        lambda: f32,
     },
 }
 
@@ -45,21 +55,30 @@ impl Criterion {
     /// How many steps' summaries can wait on the device.
     pub const SUMMARIES: usize = 256;
 
-    /// A residual counts by its square up to `clip`, and linearly beyond. Sub-trajectory balance has no such limit.
+    /// A residual counts by its square up to `clip`, and linearly beyond. Sub-trajectory balance has no such limit,
+    /// and for PPO `clip` limits the ratio. The `instances` have equal shares of a batch, one after another.
     pub fn new(gpu: &Gpu, formula: Formula, instances: usize, clip: f32) -> Result<Self> {
-        let (file, switch, parameter) = match formula {
-            Formula::TrajectoryBalance { learned } => (source!["loss/trajectory_balance"], learned, 0.0),
-            Formula::SubTrajectoryBalance { lambda } => {
-                (source!["loss/sub_trajectory_balance"], false, lambda)
+        let (files, switch, centred, parameter): (&[_], _, _, _) = match formula {
+            Formula::TrajectoryBalance { learned, centred } => {
+                (source!["loss/centre", "loss/trajectory_balance"], learned, centred, 0.0)
             }
-            Formula::DetailedBalance { plain } => (source!["loss/detailed_balance"], plain, 0.0),
-            Formula::FlowMatching { plain, epsilon } => (source!["loss/flow_matching"], plain, epsilon),
+            Formula::SubTrajectoryBalance { lambda } => {
+                (source!["loss/sub_trajectory_balance"], false, false, lambda)
+            }
+            Formula::DetailedBalance { plain } => (source!["loss/detailed_balance"], plain, false, 0.0),
+            Formula::FlowMatching { plain, epsilon } => {
+                (source!["loss/flow_matching"], plain, false, epsilon)
+            }
+            Formula::PolicyGradient { proximal, entropy } => {
+                (source!["loss/centre", "loss/policy_gradient"], proximal, true, entropy)
+            }
+            Formula::QLearning { lambda } => (source!["loss/q_learning"], false, false, lambda),
         };
         let shared = source!["shared/scores", "loss/shared"];
-        let (files, constants) =
-            ([&shared[..], file].concat(), [("LEARNED", switch.into()), ("PLAIN", switch.into())]);
+        let (files, switch) = ([&shared[..], files].concat(), switch.into());
+        let constants =
+            [("LEARNED", switch), ("PLAIN", switch), ("PROXIMAL", switch), ("CENTRED", centred.into())];
         let [log_ratios, summarise] = gpu.kernels(shared, &[], ["log_ratios", "summarise"])?;
-        let centred = formula == Formula::TrajectoryBalance { learned: false };
         Ok(Self {
             args: Args { instances: instances as u32, clip, parameter, ..Args::default() },
             centres: gpu.zeros("log Z", 2 * instances)?,

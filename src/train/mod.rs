@@ -7,12 +7,12 @@ mod objects;
 mod population;
 mod replay;
 
-use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 
 pub(crate) use anneal::Ensemble;
 pub(crate) use batch::Batch;
-pub(crate) use loss::{Criterion, Formula};
+pub(crate) use loss::{Criterion, Formula, Summary};
 pub(crate) use objects::{Objects, Outcome};
 pub(crate) use population::Population;
 pub(crate) use replay::Replay;
@@ -23,6 +23,11 @@ use crate::nn::{Adam, Parameters};
 
 /// The host's generator, which also hands each dispatch its key.
 pub(crate) type Random = Xoshiro256PlusPlus;
+
+/// A generator that depends on nothing but a seed and a number, such as that of a step.
+pub(crate) fn random_at(seed: u64, number: u64) -> Random {
+    Random::seed_from_u64(Random::seed_from_u64(seed).random::<u64>().wrapping_add(number))
+}
 
 /// A key for the shaders' counter-based generator.
 pub(crate) fn key(random: &mut Random) -> glam::UVec2 {
@@ -47,7 +52,7 @@ pub(crate) struct Trainer {
 
 impl Trainer {
     /// One gradient step on the policy's batch. Nothing is read back.
-    pub fn step(&mut self, stream: &mut Stream, policy: &impl Policy, rate: f32) -> Result<()> {
+    pub fn step(&mut self, stream: &mut Stream, policy: &(impl Policy + ?Sized), rate: f32) -> Result<()> {
         self.loss.differentiate(stream, policy.batch())?;
         policy.backward(stream)?;
         self.adam.step(stream, policy.parameters(), rate)

@@ -46,6 +46,11 @@ impl Objects {
         })
     }
 
+    /// The words in one object.
+    pub fn width(&self) -> usize {
+        self.words.len() / self.capacity
+    }
+
     /// Overwrites the objects from `first` on with a range of `source`.
     pub fn copy(&self, stream: &mut Stream, first: usize, source: &Self, range: Range<usize>) -> Result<()> {
         self.copy_or_exchange(stream, first, source, range, None)
@@ -142,6 +147,6 @@ impl Objects {
             capacity: self.capacity as u32,
             beta: 0.0,
         };
-        stream.run(kernel, &resources, args, [range.len(), self.words.len() / self.capacity])
+        stream.run(kernel, &resources, args, [range.len(), self.width()])
     }
 }

@@ -1,7 +1,11 @@
 //! Small random pools, and their right answers by brute force. Shares no code with the library.
 #![allow(dead_code, reason = "each test file uses a part")]
 
+#[cfg(feature = "cli")]
+pub mod command;
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use kepflow::Gpu;
@@ -13,6 +17,12 @@ use rand::{RngExt, SeedableRng};
 pub fn gpu() -> &'static Gpu {
     static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::new().expect("the tests need an adapter"));
     &GPU
+}
+
+/// A file of public data, which is not part of this project.
+pub fn reference(name: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("KEPFLOW_REFERENCE").expect("KEPFLOW_REFERENCE names the folder"))
+        .join(name)
 }
 
 /// Fails on NaN too.

@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 
-use super::{Figure, LEARNED, SIDE};
+use super::{Figure, LEARNED, SIDE, round_up};
 use crate::cli::training::Point;
 
 /// A curve is averaged down to at most this many points.
@@ -31,19 +31,9 @@ impl Figure {
         let scaled = |[x, y]: [f64; 2]| [x, if logarithmic { y.max(1e-12).log10() } else { y }];
         let series: Vec<[f64; 2]> =
             series.chunks(series.len().div_ceil(POINTS)).map(mean).map(scaled).collect();
-        let (low, high) = series
-            .iter()
-            .fold((f64::MAX, f64::MIN), |(low, high), point| (low.min(point[1]), high.max(point[1])));
-        let spacing = round_up(((high - low) / 6.0).max(if logarithmic { 1.0 } else { 1e-3 }));
-        let (low, high) = ((low / spacing).floor(), (high / spacing).floor() + 1.0);
-        let height = |y: f64| SIDE * (high - y / spacing) / (high - low);
 
         let mut panel = self.panel(title);
-        for tick in (0..=(high - low) as usize).map(|tick| (low + tick as f64) * spacing) {
-            panel.path(&format!("M0 {:.1}h{SIDE}", height(tick)), "#e4e7eb", 1.0);
-            let label = if logarithmic { format!("1e{tick:.0}") } else { (tick as f32).to_string() };
-            panel.text([-6.0, height(tick) + 4.0], "end", label);
-        }
+        let height = panel.value_axis(series.iter().map(|point| point[1]), logarithmic);
         for tick in (0..=last as u64).step_by(round_up((last / 4.0).max(1.0)) as usize) {
             panel.text([SIDE * tick as f64 / last, SIDE + 18.0], "middle", HumanCount(tick));
         }
@@ -52,10 +42,4 @@ impl Figure {
             series.iter().map(|&[x, y]| format!("{:.1} {:.1}", SIDE * x / last, height(y))).collect();
         panel.path(&format!("M{}h0", line.join("L")), LEARNED, 2.0);
     }
-}
-
-/// The least of 1, 2, 5, 10, 20 and so on, either way, that is at least `size`.
-fn round_up(size: f64) -> f64 {
-    let power = 10_f64.powf(size.log10().floor());
-    [1.0, 2.0, 5.0].map(|digit| digit * power).into_iter().find(|&step| step >= size).unwrap_or(10.0 * power)
 }

@@ -1,5 +1,6 @@
 //! Figures, as SVG: square panels, two to a row. No text in them comes from the user's files.
 
+mod boxes;
 mod curves;
 mod faces;
 mod graph;
@@ -47,6 +48,25 @@ impl Panel<'_> {
         let _ = self.0.write_fmt(element);
     }
 
+    /// Draws round ticks that cover the values, which are logs if `logarithmic`. Returns the height of a value.
+    fn value_axis<V: Iterator<Item = f64>>(
+        &mut self,
+        values: V,
+        logarithmic: bool,
+    ) -> impl Fn(f64) -> f64 + use<V> {
+        let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), y| (low.min(y), high.max(y)));
+        let spacing = round_up(((high - low) / 6.0).max(if logarithmic { 1.0 } else { 1e-3 }));
+        let low = (low / spacing).floor();
+        let high = (high / spacing).ceil().max(low + 1.0);
+        let height = move |y: f64| SIDE * (high - y / spacing) / (high - low);
+        for tick in (0..=(high - low) as usize).map(|tick| (low + tick as f64) * spacing) {
+            self.path(&format!("M0 {:.1}h{SIDE}", height(tick)), "#e4e7eb", 1.0);
+            let label = if logarithmic { format!("1e{tick:.0}") } else { (tick as f32).to_string() };
+            self.text([-6.0, height(tick) + 4.0], "end", label);
+        }
+        height
+    }
+
     fn text(&mut self, [x, y]: [f64; 2], anchor: &str, text: impl std::fmt::Display) {
         self.add(format_args!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}">{text}</text>"#));
     }
@@ -66,4 +86,10 @@ impl Panel<'_> {
     fn disc(&mut self, [x, y]: [f64; 2], radius: f64, fill: &str) {
         self.add(format_args!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius:.1}" fill="{fill}"/>"#));
     }
+}
+
+/// The least of 1, 2, 5, 10, 20 and so on, either way, that is at least `size`.
+fn round_up(size: f64) -> f64 {
+    let power = 10_f64.powf(size.log10().floor());
+    [1.0, 2.0, 5.0].map(|digit| digit * power).into_iter().find(|&step| step >= size).unwrap_or(10.0 * power)
 }

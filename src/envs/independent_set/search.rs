@@ -74,14 +74,14 @@ impl Search {
             Self::around(gpu, GFlowNet::resume(gpu, &environment, checkpoint)?, environment, method)?;
         let Self { model, finder } = &mut search;
         checkpoint.load_objects("population", &mut model.stream, &finder.population.members)?;
-        finder.steps = checkpoint.get_exactly::<u32>("search.steps", 1)?[0].into();
+        finder.steps = checkpoint.store.get_exactly::<u32>("search.steps", 1)?[0].into();
         finder.population.turn_to(finder.steps, model.settings().batch);
-        let found: Vec<u32> = checkpoint.get("search.sets")?;
+        let found: Vec<u32> = checkpoint.store.get("search.sets")?;
         let (members, words) = (&finder.population.members, finder.environment.set_words);
         let members = members.read(&mut model.stream, members.capacity)?;
         let mut sets = found.chunks(words).chain(members.iter().map(|state| &state[..words]));
         if !sets.all(|set| finder.environment.is_independent(set)) {
-            return Err(checkpoint.wrong("it holds a set that is not independent".into()));
+            return Err(checkpoint.store.wrong("it holds a set that is not independent".into()));
         }
         finder.keep(found.chunks(words));
         Ok(search)
@@ -153,8 +153,8 @@ impl Search {
     pub fn checkpoint(&mut self) -> Result<Checkpoint> {
         let (mut checkpoint, finder) = (self.model.checkpoint()?, &self.finder);
         checkpoint.save_objects("population", &mut self.model.stream, &finder.population.members)?;
-        checkpoint.put("search.steps", Dtype::U32, &[finder.steps as u32]);
-        checkpoint.put(
+        checkpoint.store.put("search.steps", Dtype::U32, &[finder.steps as u32]);
+        checkpoint.store.put(
             "search.sets",
             Dtype::U32,
             &finder.found.iter().flat_map(|(_, set)| set.clone()).collect::<Vec<_>>(),

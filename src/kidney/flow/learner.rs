@@ -2,25 +2,44 @@
 
 use std::ops::Range;
 
+use glam::UVec2;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
-use super::policy::FlowPolicy;
-use super::prior::Prior;
 use super::{Moves, Packing, Rollouts};
 use crate::Result;
-use crate::gpu::{Gpu, LOOP_BUDGET, Stream};
+use crate::gpu::{Gpu, Stream};
 use crate::nn::Adam;
 use crate::train::{
-    Criterion, Ensemble, Formula, Objects, Outcome, Policy, Population, Random, Trainer, key,
+    Criterion, Ensemble, Formula, Objects, Outcome, Policy, Population, Random, Summary, Trainer, key,
 };
 
-/// The order of the pivots is chosen at this beta, over the largest value of an exchange.
-const ORDER_BETA: f64 = 24.0;
 /// Beta stops rising when this share of the population is optimal.
 const OPTIMAL_SHARE: f64 = 0.75;
-const COOLING_STEPS: usize = 64;
-const LEARNING_RATE: f64 = 0.02;
+
+/// A policy that builds the plans of one packing. A plan's first words are each vertex's exchange.
+pub(crate) trait PlanPolicy: Policy + Send + Sync {
+    /// The plans of the training batch.
+    fn plans(&self) -> &Objects;
+
+    /// Draws the first `drawn` plans of the training batch and follows the rest, recording every step's scores.
+    fn forward(&self, stream: &mut Stream, drawn: usize, key: UVec2) -> Result<()>;
+
+    /// Finds the probability of the plans in `range`, after drawing them afresh if there is a key.
+    fn roll_out(
+        &self,
+        stream: &mut Stream,
+        plans: &Objects,
+        rollouts: &Rollouts,
+        range: Range<usize>,
+        key: Option<UVec2>,
+    ) -> Result<()>;
+
+    /// What to add to the parameters when beta is set, if the policy can tell.
+    fn temper(&mut self, _packing: &Packing, _beta: f64) -> Option<Vec<f32>> {
+        None
+    }
+}
 
 /// How a policy is trained. Users set none of this.
 #[derive(Clone, Copy, Debug)]
@@ -33,21 +52,21 @@ pub(crate) struct Recipe {
     pub first_beta: f64,
     /// Multiplies the time spent at each beta.
     pub patience: usize,
+    /// Adam's rate, and the fewest steps over which it falls to 0.
+    pub rate: f64,
+    pub cooling: usize,
 }
 
 impl Default for Recipe {
     fn default() -> Self {
-        Self { batch: 128, population: 512, first_beta: 3.0, patience: 1 }
+        Self { batch: 128, population: 512, first_beta: 3.0, patience: 1, rate: 0.02, cooling: 64 }
     }
 }
 
 pub(crate) struct Learner {
-    policy: FlowPolicy,
+    pub policy: Box<dyn PlanPolicy>,
     trainer: Trainer,
     population: Option<Population>,
-    prior: Prior,
-    /// The prior's part in the parameters.
-    imitation: Vec<f32>,
     recipe: Recipe,
     random: Random,
     /// The policy learns exp(-beta x energy).
@@ -61,40 +80,28 @@ impl Learner {
     pub fn new(
         gpu: &Gpu,
         stream: &mut Stream,
+        policy: Box<dyn PlanPolicy>,
         packing: &Packing,
         moves: &Moves,
         recipe: Recipe,
         seeds: &mut Random,
     ) -> Result<Self> {
-        let mut random = Random::from_rng(seeds);
-        let beta = (recipe.first_beta / packing.largest_value()).min(ceiling(packing));
-        let order = Prior::new(packing, (ORDER_BETA / packing.scale).min(ceiling(packing)))
-            .order(packing, &mut random);
-        let policy = FlowPolicy::new(gpu, packing, &order, recipe.batch, LOOP_BUDGET, &mut random)?;
+        let random = Random::from_rng(seeds);
+        let beta = (recipe.first_beta / packing.largest_value()).min(packing.highest_beta());
         let trainer = Trainer {
-            loss: Criterion::new(gpu, Formula::TrajectoryBalance { learned: false }, 1, 2.0)?,
+            loss: Criterion::new(gpu, Formula::TrajectoryBalance { learned: false, centred: true }, 1, 2.0)?,
             adam: Adam::new(gpu, policy.parameters(), 0.99, 1e-4)?,
         };
-        let imitation = vec![0.0; policy.parameters().values.len()];
-        let prior = Prior::new(packing, beta);
-        let mut learner = Self {
-            policy,
-            trainer,
-            population: None,
-            prior,
-            imitation,
-            recipe,
-            random,
-            beta,
-            steps: 0,
-            cooling: None,
-        };
-        learner.follow_prior(stream, packing)?;
+        let mut learner =
+            Self { policy, trainer, population: None, recipe, random, beta, steps: 0, cooling: None };
+        learner.temper(stream, packing)?;
 
         if recipe.population > 0 {
-            let (population, all) =
-                (Population::new(gpu, packing.vertices(), recipe.population)?, 0..recipe.population);
-            let rollouts = Rollouts::new(gpu, packing, recipe.population)?;
+            let (population, all) = (
+                Population::new(gpu, learner.policy.plans().width(), recipe.population)?,
+                0..recipe.population,
+            );
+            let rollouts = Rollouts::new(gpu, packing.vertices(), recipe.population)?;
             learner.draw(stream, &population.members, &rollouts, all.clone())?;
             moves.sweep(stream, &population.members, all, beta, 5 * recipe.patience, &mut learner.random)?;
             learner.population = Some(population);
@@ -128,13 +135,25 @@ impl Learner {
         self.cooling.as_ref().is_some_and(|cooling| self.steps >= cooling.end)
     }
 
-    /// Asks for more steps: this share of those that have been taken.
+    /// Takes the policy to be trained as it is, until more training is asked for.
+    pub fn trust(&mut self) {
+        self.cooling = Some(0..0);
+    }
+
+    /// The means over the last batch.
+    pub fn summary(&self, stream: &mut Stream) -> Result<Summary> {
+        self.trainer.loss.summarise(stream, self.policy.batch(), 0)?;
+        Ok(self.trainer.loss.summaries(stream, 1)?[0])
+    }
+
+    /// Asks for more steps: this share of those that have been taken or, if there are none, the whole schedule.
     pub fn train_longer(&mut self, share: f64) {
-        self.cooling = Some(self.steps..self.steps + (share * self.steps as f64) as usize);
+        self.cooling =
+            (self.steps > 0).then(|| self.steps..self.steps + (share * self.steps as f64) as usize);
     }
 
     pub fn step(&mut self, stream: &mut Stream, packing: &Packing, moves: &Moves) -> Result<()> {
-        let (plans, size) = (&self.policy.plans, self.recipe.batch);
+        let (plans, size) = (self.policy.plans(), self.recipe.batch);
         let mut fresh = size;
         if let Some(population) = &self.population {
             if self.cooling.as_ref().is_some_and(|cooling| cooling.start == self.steps) {
@@ -152,7 +171,7 @@ impl Learner {
         plans.reward(stream, self.policy.batch(), self.beta)?;
         let left =
             self.cooling.as_ref().map_or(1.0, |c| c.end.saturating_sub(self.steps) as f64 / c.len() as f64);
-        self.trainer.step(stream, &self.policy, (LEARNING_RATE * (1.5 * left).min(1.0)) as f32)?;
+        self.trainer.step(stream, &*self.policy, (self.recipe.rate * (1.5 * left).min(1.0)) as f32)?;
         self.steps += 1;
 
         let (pass, judged) = match &mut self.population {
@@ -180,32 +199,23 @@ impl Learner {
         let (beta, settled) = if inside_edge(self.beta) {
             ensemble.advance(0.03 / packing.largest_value(), |beta| !inside_edge(beta))
         } else {
-            ensemble.advance(ceiling(packing), |beta| {
+            ensemble.advance(packing.highest_beta(), |beta| {
                 inside_edge(beta) || ensemble.mean(beta, optimal) >= OPTIMAL_SHARE
             })
         };
         if settled {
             self.cooling =
-                Some(self.steps..self.steps + self.steps.max(COOLING_STEPS * self.recipe.patience));
+                Some(self.steps..self.steps + self.steps.max(self.recipe.cooling * self.recipe.patience));
         }
         if let Some(population) = &mut self.population {
             population.resample(stream, &ensemble.weights(beta), &mut self.random)?;
         }
         self.beta = beta;
-        self.prior.refit(packing, beta, 5);
-        self.follow_prior(stream, packing)
+        self.temper(stream, packing)
     }
 
-    /// Moves the logits by as much as the prior's have moved, which keeps what has been learned on top of them.
-    fn follow_prior(&mut self, stream: &mut Stream, packing: &Packing) -> Result<()> {
-        let imitation = self.policy.imitate(packing, &self.prior);
-        let change: Vec<f32> = imitation.iter().zip(&self.imitation).map(|(new, old)| new - old).collect();
-        self.imitation = imitation;
-        self.trainer.adam.shift(stream, self.policy.parameters(), &change)
+    fn temper(&mut self, stream: &mut Stream, packing: &Packing) -> Result<()> {
+        let change = self.policy.temper(packing, self.beta);
+        change.iter().try_for_each(|change| self.trainer.adam.shift(stream, self.policy.parameters(), change))
     }
-}
-
-/// A target with its own beta needs none higher, and at 30 the loss of even one unit is all but forbidden.
-fn ceiling(packing: &Packing) -> f64 {
-    if packing.is_bounded() { 30.0 } else { packing.beta.clamp(1e-6 / packing.scale, 30.0) }
 }

@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 
-use super::Packing;
+use super::{Packing, UNMATCHED};
 use crate::gpu::{LOOP_BUDGET, shader_struct};
 use crate::{Error, Result};
-
-/// In a plan: the holder of a vertex that is in no exchange.
-pub(crate) const UNMATCHED: u32 = u32::MAX;
 
 /// Keeps a slice's loops far inside the budget even when it has few partners.
 const MAX_CHOICE_WORDS: usize = 1024;

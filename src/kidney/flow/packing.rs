@@ -1,6 +1,5 @@
 //! The problem as the device sees it: exchanges that are still in question, each with a cost.
 
-use super::UNMATCHED;
 use crate::kidney::Target;
 use crate::kidney::exchanges::Exchanges;
 use crate::kidney::optimise::presolve::Presolved;
@@ -65,15 +64,8 @@ impl Packing {
             outweigh += weight * own.gap(&optima);
         }
 
-        let holders = |plan: &Vec<usize>| {
-            let mut holders = vec![UNMATCHED; exchanges.vertices];
-            for c in plan.iter().filter_map(|c| origins.binary_search(c).ok()) {
-                exchanges.members(c).iter().for_each(|&vertex| holders[vertex as usize] = c as u32);
-            }
-            holders
-        };
-        Self {
-            scouts: problem.scouts.iter().map(holders).collect(),
+        let mut packing = Self {
+            scouts: Vec::new(),
             holding: exchanges.by_vertex(),
             costs: (0..exchanges.len()).map(|c| prices.reduced_cost(&exchanges, c)).collect(),
             optima: optima.iter().zip(all.total(&fixed)).map(|(optimum, fixed)| optimum - fixed).collect(),
@@ -85,7 +77,19 @@ impl Packing {
             origins,
             fixed,
             scale,
-        }
+        };
+        packing.scouts = problem.scouts.iter().map(|plan| packing.holders(plan)).collect();
+        packing
+    }
+
+    /// A target with its own beta needs none higher, and at 30 the loss of even one unit is all but forbidden.
+    pub fn highest_beta(&self) -> f64 {
+        if self.is_bounded() { 30.0 } else { self.beta.clamp(1e-6 / self.scale, 30.0) }
+    }
+
+    /// Each vertex's exchange, in a plan of the presolved problem.
+    pub fn holders(&self, plan: &[usize]) -> Vec<u32> {
+        self.exchanges.holders(plan.iter().filter_map(|c| self.origins.binary_search(c).ok()))
     }
 
     pub fn vertices(&self) -> usize {
@@ -114,11 +118,6 @@ impl Packing {
 
     /// The presolved problem's exchanges in a plan that is given as each vertex's exchange.
     pub fn restore(&self, holders: &[u32]) -> Vec<usize> {
-        let first_of = |&(vertex, &holder): &(usize, &u32)| {
-            holder != UNMATCHED && self.exchanges.members(holder as usize)[0] as usize == vertex
-        };
-        let chosen =
-            holders.iter().enumerate().filter(first_of).map(|(_, &holder)| self.origins[holder as usize]);
-        chosen.chain(self.fixed.iter().copied()).collect()
+        self.exchanges.held(holders).map(|c| self.origins[c]).chain(self.fixed.iter().copied()).collect()
     }
 }

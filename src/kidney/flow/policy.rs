@@ -7,16 +7,20 @@ use rand::RngExt;
 
 use super::lists::{Lists, Slice};
 use super::prior::Prior;
-use super::{Packing, UNMATCHED};
+use super::start::{Graphs, Starter, describe};
+use super::{Packing, PlanPolicy, UNMATCHED};
 use crate::Result;
-use crate::gpu::{Buffer, Gpu, Kernel, Resource, Stream, shader_struct, source};
+use crate::gpu::{Buffer, Gpu, Kernel, LOOP_BUDGET, Resource, Stream, shader_struct, source};
+use crate::kidney::Model;
 use crate::nn::{Blocks, Parameters};
 use crate::train::{Batch, Objects, Policy, Random};
 
 /// The width of the flow head: one `mat4x4f`.
 pub(super) const WIDTH: usize = 16;
+/// The order of the pivots is chosen at this beta, over the largest value of an exchange.
+const ORDER_BETA: f64 = 24.0;
 /// The vectors in the head's residual block.
-const BLOCK: usize = 2 * WIDTH + 1;
+pub(super) const BLOCK: usize = 2 * WIDTH + 1;
 
 shader_struct! {
     pub(super) struct Shape {
@@ -41,26 +45,28 @@ pub(crate) struct Rollouts {
 }
 
 impl Rollouts {
-    pub fn new(gpu: &Gpu, packing: &Packing, capacity: usize) -> Result<Self> {
-        let walker = 2 + (6 + used_words(packing)).div_ceil(WIDTH);
+    pub fn new(gpu: &Gpu, vertices: usize, capacity: usize) -> Result<Self> {
+        let walker = 2 + (6 + used_words(vertices)).div_ceil(WIDTH);
         Ok(Self { log_q: gpu.zeros("log q", capacity)?, walkers: gpu.zeros("walkers", walker * capacity)? })
     }
 }
 
 /// A power of two, so that pools of like size share compiled shaders.
-fn used_words(packing: &Packing) -> usize {
-    packing.vertices().div_ceil(32).next_power_of_two().max(8)
+fn used_words(vertices: usize) -> usize {
+    vertices.div_ceil(32).next_power_of_two().max(8)
 }
 
 /// The pivots come in a fixed order, and each exchange is offered by the first of its vertices. So a plan has one
 /// trajectory, P_B is 1, and the trajectory's probability is the plan's.
-pub(super) struct FlowPolicy {
+pub(crate) struct FlowPolicy {
     /// Each pivot in order, with the exchanges that it offers.
-    pub pivots: Vec<(usize, Vec<usize>)>,
-    pub lists: Lists,
-    pub shape: Shape,
-    /// The plans of the training batch.
-    pub plans: Objects,
+    pub(super) pivots: Vec<(usize, Vec<usize>)>,
+    pub(super) lists: Lists,
+    pub(super) shape: Shape,
+    plans: Objects,
+    /// The prior, once beta is set, and its part in the parameters.
+    prior: Option<Prior>,
+    imitation: Vec<f32>,
     parameters: Parameters,
     batch: Batch,
     rollouts: Rollouts,
@@ -84,8 +90,36 @@ struct Buffers {
 }
 
 impl FlowPolicy {
-    /// A policy whose logits are all 0, for training batches of `size` plans.
-    pub fn new(
+    /// A policy with an order of its own, for training batches of `size` plans. A model gives it its start.
+    pub fn start(
+        gpu: &Gpu,
+        stream: &mut Stream,
+        packing: &Packing,
+        model: Option<&Model>,
+        size: usize,
+        random: &mut Random,
+    ) -> Result<Self> {
+        let (prior, order) = Self::order(packing, random);
+        let policy = Self::new(gpu, packing, &order, size, LOOP_BUDGET, random)?;
+        if let Some(model) = model {
+            let (starter, graph) =
+                (Starter::new(gpu, order.len(), random)?, describe(packing, &prior, &order, random));
+            model.store.load(stream, &starter.parameters, None)?;
+            let starts = starter.forward(stream, &Graphs::new(gpu, vec![&graph])?)?;
+            stream.write(&policy.parameters.values, &starts[0])?;
+        }
+        Ok(policy)
+    }
+
+    /// An order for the pivots, and the prior that chose it.
+    pub(super) fn order(packing: &Packing, random: &mut Random) -> (Prior, Vec<usize>) {
+        let prior = Prior::new(packing, (ORDER_BETA / packing.scale).min(packing.highest_beta()));
+        let order = prior.order(packing, random);
+        (prior, order)
+    }
+
+    /// A policy whose logits are all 0.
+    pub(super) fn new(
         gpu: &Gpu,
         packing: &Packing,
         order: &[usize],
@@ -147,7 +181,7 @@ impl FlowPolicy {
         ];
         let rollout = |records: usize| {
             let constants =
-                [lists.constants(), [("USED_WORDS", used_words(packing)), ("RECORDS", records)]].concat();
+                [lists.constants(), [("USED_WORDS", used_words(n)), ("RECORDS", records)]].concat();
             gpu.kernel(
                 &[&shared[..], source!["shared/opaque_args", "kidney/rollout"]].concat(),
                 &constants,
@@ -167,11 +201,14 @@ impl FlowPolicy {
                 "backward_block",
             ],
         )?;
+        let parameters = blocks.upload(gpu)?;
         Ok(Self {
             plans: Objects::new(gpu, n, size)?,
-            parameters: blocks.upload(gpu)?,
+            prior: None,
+            imitation: vec![0.0; parameters.values.len()],
+            parameters,
             batch: Batch::new(gpu, size, pivots.len())?,
-            rollouts: Rollouts::new(gpu, packing, size)?,
+            rollouts: Rollouts::new(gpu, n, size)?,
             dispatches: lists.dispatches(loop_budget),
             rollout: rollout(0)?,
             recording_rollout: rollout(1)?,
@@ -184,7 +221,7 @@ impl FlowPolicy {
     }
 
     /// The parameters that make the logits equal the prior's, with everything else at 0.
-    pub fn imitate(&self, packing: &Packing, prior: &Prior) -> Vec<f32> {
+    fn imitate(&self, packing: &Packing, prior: &Prior) -> Vec<f32> {
         let (unmatched, exchanges) = prior.logits(packing, &self.pivots);
         let mut values = vec![0.0; self.parameters.values.len()];
         let biases = &mut values[self.shape.choice_biases as usize * WIDTH..];
@@ -197,35 +234,6 @@ impl FlowPolicy {
             }
         }
         values
-    }
-
-    /// Finds the probability of the plans in `range`, after drawing them afresh if there is a key.
-    pub fn roll_out(
-        &self,
-        stream: &mut Stream,
-        plans: &Objects,
-        rollouts: &Rollouts,
-        range: Range<usize>,
-        key: Option<UVec2>,
-    ) -> Result<()> {
-        let (first, count, capacity) = (range.start as u32, range.len() as u32, plans.capacity as u32);
-        let args = Args {
-            key: key.unwrap_or_default(),
-            first,
-            count,
-            capacity,
-            drawn: key.map_or(0, |_| count),
-            start: 0,
-            end: 0,
-        };
-        self.walk(stream, &self.rollout, plans, rollouts, args)
-    }
-
-    /// Draws the first `drawn` plans of the training batch and follows the rest, recording every step's scores.
-    pub fn forward(&self, stream: &mut Stream, drawn: usize, key: UVec2) -> Result<()> {
-        let size = self.batch.size as u32;
-        let args = Args { key, count: size, capacity: size, drawn: drawn as u32, ..Args::default() };
-        self.walk(stream, &self.recording_rollout, &self.plans, &self.rollouts, args)
     }
 
     fn walk(
@@ -263,6 +271,49 @@ impl FlowPolicy {
             ("score_gradients", &self.batch.gradients),
             ("plans", &self.plans.words),
         ]
+    }
+}
+
+impl PlanPolicy for FlowPolicy {
+    fn plans(&self) -> &Objects {
+        &self.plans
+    }
+
+    fn roll_out(
+        &self,
+        stream: &mut Stream,
+        plans: &Objects,
+        rollouts: &Rollouts,
+        range: Range<usize>,
+        key: Option<UVec2>,
+    ) -> Result<()> {
+        let (first, count, capacity) = (range.start as u32, range.len() as u32, plans.capacity as u32);
+        let args = Args {
+            key: key.unwrap_or_default(),
+            first,
+            count,
+            capacity,
+            drawn: key.map_or(0, |_| count),
+            start: 0,
+            end: 0,
+        };
+        self.walk(stream, &self.rollout, plans, rollouts, args)
+    }
+
+    fn forward(&self, stream: &mut Stream, drawn: usize, key: UVec2) -> Result<()> {
+        let size = self.batch.size as u32;
+        let args = Args { key, count: size, capacity: size, drawn: drawn as u32, ..Args::default() };
+        self.walk(stream, &self.recording_rollout, &self.plans, &self.rollouts, args)
+    }
+
+    /// Moves the logits by as much as the prior's have moved, which keeps what has been learned on top of them.
+    fn temper(&mut self, packing: &Packing, beta: f64) -> Option<Vec<f32>> {
+        self.prior.iter_mut().for_each(|prior| prior.refit(packing, beta, 5));
+        let prior = self.prior.take().unwrap_or_else(|| Prior::new(packing, beta));
+        let imitation = self.imitate(packing, &prior);
+        let change = imitation.iter().zip(&self.imitation).map(|(new, old)| new - old).collect();
+        (self.prior, self.imitation) = (Some(prior), imitation);
+        Some(change)
     }
 }
 

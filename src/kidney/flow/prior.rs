@@ -46,6 +46,12 @@ impl Prior {
         exchanges.chain([self.log_unmatched(packing, vertex)])
     }
 
+    /// The log of a vertex's chance of staying unmatched, and the entropy of its choices.
+    pub fn outlook(&self, packing: &Packing, vertex: usize) -> [f64; 2] {
+        let entropy = self.log_choices(packing, vertex).map(|log_p| -log_p * log_p.exp()).sum();
+        [self.log_unmatched(packing, vertex), entropy]
+    }
+
     /// The order of the pivots. Next is always the vertex most at risk of being stranded: it has few effective
     /// choices left, and little of its probability in them. The mostly unmatched come last. A little noise gives
     /// each policy an order of its own, and with it different weaknesses.

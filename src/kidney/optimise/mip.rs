@@ -36,6 +36,8 @@ pub(crate) enum Goal<'a> {
     Best(usize),
     /// Any one.
     Any,
+    /// Any one, found by leaning towards the exchanges with the highest of these gains.
+    Leaning(&'a [f64]),
     /// One with some of the exchanges marked here, and preferably many. Each simplex step uses up patience.
     Novel { marked: &'a [bool], patience: &'a mut u64 },
 }
@@ -76,6 +78,7 @@ impl Query<'_> {
         let gain = |c: usize| match &*goal {
             Goal::Best(level) => exchanges.values(c)[*level] as f64,
             Goal::Any => exchanges.values(c)[exchanges.levels() - 1] as f64,
+            Goal::Leaning(gains) => gains[c],
             Goal::Novel { marked, .. } => f64::from(marked[c]),
         };
         let variables: Vec<_> = columns.iter().map(|&c| (c, problem.add_binary_var(gain(c)))).collect();

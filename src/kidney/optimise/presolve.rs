@@ -123,16 +123,7 @@ impl Presolved {
     fn round(&mut self, shares: &[f64]) {
         let mut order: Vec<usize> = (0..shares.len()).collect();
         order.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
-        let mut used = vec![false; self.exchanges.vertices];
-        let mut plan = Vec::new();
-        for c in order {
-            let members = self.exchanges.members(c);
-            if members.iter().all(|&vertex| !used[vertex as usize]) {
-                members.iter().for_each(|&vertex| used[vertex as usize] = true);
-                plan.push(c);
-            }
-        }
-        self.offer(plan);
+        self.offer(self.exchanges.pack(&order));
     }
 
     fn offer(&mut self, plan: Vec<usize>) {

@@ -114,6 +114,8 @@ impl PoolBuilder {
         }
         for ((from, to), mut offers) in merged {
             // Ties go by id, so that the order of the file does not choose the donor.
+            offers.sort_by_key(|offer| (offer.donor, Reverse(offer.score)));
+            offers.dedup_by_key(|offer| offer.donor);
             offers.sort_by_key(|offer| (Reverse(offer.score), &donors[offer.donor].id));
             graph.add_edge(from.into(), to.into(), offers);
         }

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Value, json};
 
 use super::{BloodGroup, Donor, Pool, PoolBuilder, Recipient};
 use crate::{Error, Result};
@@ -107,6 +108,28 @@ pub(super) fn parse(text: &str) -> Result<Pool> {
         }
     }
     pool.build()
+}
+
+pub(super) fn write(pool: &Pool) -> String {
+    let known = |mut person: Value| {
+        person.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        person
+    };
+    let mut gifts = pool.gifts().peekable();
+    let donors = pool.donors().iter().map(|donor| {
+        let own = std::iter::from_fn(|| gifts.next_if(|gift| gift.0.id == donor.id));
+        let matches: Vec<_> = own.map(|(_, to, score)| json!({"recipient": to.id, "score": score})).collect();
+        let sources = donor.recipient.as_ref().map(|id| [id]);
+        let entry = json!({"sources": sources, "bloodtype": donor.blood_group, "dage": donor.age, "matches": matches});
+        format!("{}: {}", json!(donor.id), known(entry))
+    });
+    let recipients = pool.recipients().iter().map(|recipient| {
+        let entry = json!({"bloodtype": recipient.blood_group, "pra": recipient.pra});
+        format!("{}: {}", json!(recipient.id), known(entry))
+    });
+    let [donors, recipients] =
+        [donors.collect::<Vec<_>>(), recipients.collect()].map(|lines| lines.join(",\n"));
+    format!("{{\"data\": {{\n{donors}\n}},\n\"recipients\": {{\n{recipients}\n}}}}\n")
 }
 
 /// Schema 1 names people by their key, and later schemas by their inner `id`.

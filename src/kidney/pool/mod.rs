@@ -18,13 +18,23 @@ use super::Value;
 use crate::{Error, Result, input};
 
 /// An ABO blood group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[expect(missing_docs, reason = "the names are the groups")]
 pub enum BloodGroup {
     O,
     A,
     B,
     AB,
+}
+
+impl BloodGroup {
+    /// The four groups.
+    pub const ALL: [Self; 4] = [Self::O, Self::A, Self::B, Self::AB];
+
+    /// Whether a donor of this group can give to a recipient of that one.
+    pub fn suits(self, recipient: Self) -> bool {
+        self == Self::O || recipient == Self::AB || self == recipient
+    }
 }
 
 impl FromStr for BloodGroup {
@@ -113,6 +123,11 @@ impl Pool {
         json::parse(text)
     }
 
+    /// The pool in kep_solver's JSON, schema 1.
+    pub fn to_json(&self) -> String {
+        json::write(self)
+    }
+
     /// Parses PrefLib's `.wmd`, in the style from before or after September 2022.
     pub fn from_wmd(text: &str) -> Result<Self> {
         wmd::parse(text)
@@ -131,6 +146,20 @@ impl Pool {
     /// The donors who have no recipient.
     pub fn altruists(&self) -> impl Iterator<Item = &Donor> {
         self.donors().iter().filter(|donor| donor.recipient.is_none())
+    }
+
+    /// Every possible gift, with its score, in the order of the donors and then of the recipients.
+    pub fn gifts(&self) -> impl Iterator<Item = (&Donor, &Recipient, Value)> {
+        let arcs = self.contents.graph.edge_references();
+        let mut gifts: Vec<_> = arcs
+            .flat_map(|arc| {
+                arc.weight().iter().map(move |offer| (offer.donor, arc.target().index(), offer.score))
+            })
+            .collect();
+        gifts.sort_unstable();
+        gifts
+            .into_iter()
+            .map(|(donor, recipient, score)| (&self.donors()[donor], &self.recipients()[recipient], score))
     }
 
     /// What the input holds that plays no part in a plan, as sentences for the user.

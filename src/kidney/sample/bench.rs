@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::SampleSettings;
+use super::proposal::Proposal;
 use super::run::presolve;
 use super::sampler::Sampler;
 use crate::deadline::Deadline;
@@ -16,13 +17,13 @@ pub fn bench(gpu: &Gpu, pool: &Pool, time: Duration) -> Result<Vec<Throughput>> 
     let settings = SampleSettings::default();
     let solving = || solve(pool, &SolveSettings::default()).map(|_| 1);
     let mut stages = vec![Throughput::measure("kidney: proving the optimum", "pools", time, solving)?];
-    let packing = Packing::new(&presolve(pool, &settings, &Deadline::after(Duration::MAX))?, settings.target);
+    let packing = Packing::new(&presolve(pool, &settings, &Deadline::never())?, settings.target);
     if packing.vertices() == 0 {
         return Ok(stages);
     }
 
     let recipe = Recipe::default();
-    let mut sampler = Sampler::new(gpu, packing, recipe, 0)?;
+    let mut sampler = Sampler::new(gpu, packing, Proposal::flow(recipe), 0)?;
     while !sampler.is_trained() {
         sampler.train()?;
     }

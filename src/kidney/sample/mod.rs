@@ -3,6 +3,7 @@
 mod bench;
 mod estimates;
 mod polish;
+mod proposal;
 mod report;
 mod run;
 mod sampler;
@@ -13,7 +14,7 @@ mod tests;
 pub use bench::bench;
 pub use report::{Chance, Diagnostics, Sample};
 pub use run::{Progress, Run, Stage};
-pub use settings::{Distinct, SampleSettings};
+pub use settings::{Distinct, Policy, SampleSettings};
 
 use std::ops::ControlFlow;
 

@@ -54,6 +54,8 @@ pub struct Diagnostics {
     pub presolved_exchanges: usize,
     /// All trajectories, in training and after.
     pub trajectories: u64,
+    /// Those of training on this pool.
+    pub training_trajectories: u64,
     /// The draws behind the estimates.
     pub draws: u64,
     /// How many draws from the target itself would be worth as much, before polishing.

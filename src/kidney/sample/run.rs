@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::proposal::Proposal;
 use super::sampler::Sampler;
 use super::{Chance, Diagnostics, Distinct, Sample, SampleSettings};
 use crate::deadline::{Background, Deadline};
-use crate::kidney::flow::{Packing, Recipe};
+use crate::kidney::flow::Packing;
 use crate::kidney::optimise::presolve::Presolved;
 use crate::kidney::optimise::status;
 use crate::kidney::{Pool, Status};
@@ -141,6 +142,31 @@ impl Run {
         self.complete(|_| ControlFlow::Continue(()))
     }
 
+    /// `count` plans of the presolved problem: from the target, or as the policies draw them. The run must
+    /// be past its training, and for the target past its estimates.
+    pub(crate) fn draw(&mut self, count: usize, corrected: bool) -> Result<Vec<Vec<usize>>> {
+        let mut plans = Vec::new();
+        while plans.len() < count {
+            let wanted = count - plans.len();
+            plans.extend(match &mut self.sampler {
+                _ if self.deadline.passed() => return Err(Error::Cancelled),
+                Some(sampler) if corrected => sampler.plans(wanted)?,
+                Some(sampler) => sampler.raw_plans(wanted)?,
+                None => self.problem.iter().map(|problem| problem.best.clone()).collect(),
+            });
+        }
+        Ok(plans)
+    }
+
+    /// The log-probability that the policies draw each of these plans of the presolved problem.
+    pub(crate) fn log_chances(&mut self, plans: &[Vec<usize>]) -> Result<Vec<f64>> {
+        self.sampler.as_mut().map_or(Ok(vec![0.0; plans.len()]), |sampler| sampler.log_chances(plans))
+    }
+
+    pub(crate) fn problem(&self) -> Option<Arc<Presolved>> {
+        self.problem.clone()
+    }
+
     fn step(&mut self) -> Result<Stage> {
         let Some(problem) = self.problem.clone() else {
             return self.solving.poll()?.map_or(Ok(Stage::Solving), |problem| self.start(problem));
@@ -188,7 +214,8 @@ impl Run {
             self.plans.found = vec![problem.best.clone(); copies.min(self.settings.plans)];
             return Ok(Stage::Proving);
         }
-        self.sampler = Some(Sampler::new(&self.gpu, packing, Recipe::default(), self.settings.seed)?);
+        let proposal = Proposal::new(&self.pool, &packing, &self.settings.policy);
+        self.sampler = Some(Sampler::new(&self.gpu, packing, proposal, self.settings.seed)?);
         Ok(Stage::Training)
     }
 
@@ -262,6 +289,7 @@ impl Run {
                 exchanges: problem.listed,
                 presolved_exchanges: problem.exchanges.len(),
                 trajectories: self.sampler.as_ref().map_or(0, |sampler| sampler.trajectories),
+                training_trajectories: self.sampler.as_ref().map_or(0, |sampler| sampler.trained),
                 draws: sampler.map_or(0, |sampler| sampler.estimates.raw.draws),
                 effective_samples: sampler.map_or(0, |sampler| sampler.estimates.raw.effective() as u64),
                 missed_share,

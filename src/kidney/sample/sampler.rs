@@ -7,9 +7,10 @@ use rand::{RngExt, SeedableRng};
 
 use super::estimates::{Estimates, Hit, Verdict};
 use super::polish::{Polish, Polisher};
+use super::proposal::Proposal;
 use crate::eval::log_sum_exp;
 use crate::gpu::{Gpu, LOOP_BUDGET, Stream};
-use crate::kidney::flow::{Learner, Moves, Packing, Recipe, Rollouts};
+use crate::kidney::flow::{Learner, Moves, Packing, Rollouts};
 use crate::train::{Objects, Random};
 use crate::{Error, Result};
 
@@ -18,8 +19,9 @@ pub(super) struct Sampler {
     pub estimates: Estimates,
     /// For each vertex: whether a plan on target has been seen that leaves it `[unmatched, matched]`.
     pub seen: Vec<[bool; 2]>,
-    /// Every trajectory so far, in training or not.
+    /// Every trajectory so far, and those of training.
     pub trajectories: u64,
+    pub trained: u64,
     pub stream: Stream,
     pub learners: [Learner; 2],
     pub moves: Moves,
@@ -29,26 +31,32 @@ pub(super) struct Sampler {
     polisher: Polisher,
     disagreements: usize,
     replacements: usize,
-    recipe: Recipe,
+    proposal: Proposal,
     gpu: Gpu,
 }
 
 impl Sampler {
-    pub fn new(gpu: &Gpu, packing: Packing, recipe: Recipe, seed: u64) -> Result<Self> {
+    pub fn new(gpu: &Gpu, packing: Packing, proposal: Proposal, seed: u64) -> Result<Self> {
         let (mut stream, mut random) = (Stream::new(gpu)?, Random::seed_from_u64(seed));
         // A real GPU needs many plans at once to be busy.
         let words: usize = if gpu.adapter().software { 1 << 18 } else { 1 << 22 };
         let capacity = (words / packing.vertices().max(128)).next_power_of_two().max(512);
         let moves = Moves::new(gpu, &packing, capacity, LOOP_BUDGET)?;
-        let mut learner = || Learner::new(gpu, &mut stream, &packing, &moves, recipe, &mut random);
+        let mut learner = || proposal.learner(gpu, &mut stream, &packing, &moves, &mut random);
+        let mut learners = [learner()?, learner()?];
+        learners.iter_mut().filter(|_| proposal.trusted).for_each(Learner::trust);
         Ok(Self {
-            learners: [learner()?, learner()?],
             estimates: Estimates::new(packing.vertices()),
             seen: vec![[false; 2]; packing.vertices()],
-            draws: Objects::new(gpu, packing.vertices(), capacity)?,
-            rollouts: [Rollouts::new(gpu, &packing, capacity)?, Rollouts::new(gpu, &packing, capacity)?],
+            draws: Objects::new(gpu, learners[0].policy.plans().width(), capacity)?,
+            learners,
+            rollouts: [
+                Rollouts::new(gpu, packing.vertices(), capacity)?,
+                Rollouts::new(gpu, packing.vertices(), capacity)?,
+            ],
             polisher: Polisher::new(gpu, &packing, capacity, Random::from_rng(&mut random))?,
             trajectories: 0,
+            trained: 0,
             disagreements: 0,
             replacements: 0,
             gpu: gpu.clone(),
@@ -56,7 +64,7 @@ impl Sampler {
             stream,
             moves,
             random,
-            recipe,
+            proposal,
         })
     }
 
@@ -67,14 +75,15 @@ impl Sampler {
     /// One step for whichever unfinished policy is behind.
     pub fn train(&mut self) -> Result<()> {
         let learner = self.learners.iter_mut().min_by_key(|learner| (learner.is_trained(), learner.steps));
-        self.trajectories += self.recipe.batch as u64;
+        self.trajectories += self.proposal.recipe.batch as u64;
+        self.trained += self.proposal.recipe.batch as u64;
         learner.expect("there are two").step(&mut self.stream, &self.packing, &self.moves)
     }
 
     /// Whether the estimates have converged. If the policies need more training, this arranges it, and the
     /// estimates start afresh.
     pub fn review(&mut self, precision: f64) -> Result<bool> {
-        let trained = self.learners.iter().map(|learner| learner.steps * self.recipe.batch).sum();
+        let trained = self.learners.iter().map(|learner| learner.steps * self.proposal.recipe.batch).sum();
         let mut verdict = self.estimates.judge(precision, trained);
         if verdict == Verdict::Converged && !self.knows_the_scouts()? {
             verdict = Verdict::Disagree;
@@ -99,10 +108,8 @@ impl Sampler {
     /// be so unlikely under them that a large family like it would have gone undrawn.
     fn knows_the_scouts(&mut self) -> Result<bool> {
         let count = self.packing.scouts.len().min(self.draws.capacity);
-        self.draws.write(&mut self.stream, self.packing.scouts[..count].iter().enumerate())?;
-        for (learner, rollouts) in self.learners.iter().zip(&self.rollouts) {
-            learner.score(&mut self.stream, &self.draws, rollouts, 0..count)?;
-        }
+        let scouts = self.packing.scouts[..count].to_vec();
+        self.score(&scouts)?;
         let log_limit = self.estimates.raw.log_z().0 + (self.estimates.raw.draws as f64 / 4.0).ln();
         Ok(self.weigh(count)?.iter().all(|scout| scout.log_weight < log_limit))
     }
@@ -110,9 +117,10 @@ impl Sampler {
     /// Starts one policy again from nothing. Every second time, the new one is given more patience.
     fn replace(&mut self, policy: usize) -> Result<()> {
         self.replacements += 1;
-        self.recipe.patience = 1 + self.replacements / 2;
-        let Self { gpu, stream, packing, moves, recipe, random, .. } = self;
-        self.learners[policy] = Learner::new(gpu, stream, packing, moves, *recipe, random)?;
+        self.proposal.recipe.patience = 1 + self.replacements / 2;
+        let Self { gpu, stream, packing, moves, proposal, random, .. } = self;
+        stream.release();
+        self.learners[policy] = proposal.learner(gpu, stream, packing, moves, random)?;
         Ok(())
     }
 
@@ -176,9 +184,42 @@ impl Sampler {
         Ok(plans.chunks(self.packing.vertices()).map(|holders| self.packing.restore(holders)).collect())
     }
 
+    /// Up to `wanted` draws, half from each policy, with no correction.
+    pub fn raw_plans(&mut self, wanted: usize) -> Result<Vec<Vec<usize>>> {
+        let count = wanted.min(self.draws.capacity);
+        self.draw(count)?;
+        Ok(self.draws.read(&mut self.stream, count)?.iter().map(|plan| self.packing.restore(plan)).collect())
+    }
+
+    /// The log-probability of each plan under the even mixture of the policies.
+    pub fn log_chances(&mut self, plans: &[Vec<usize>]) -> Result<Vec<f64>> {
+        let mut log_chances = Vec::new();
+        for plans in plans.chunks(self.draws.capacity) {
+            self.score(&plans.iter().map(|plan| self.packing.holders(plan)).collect::<Vec<_>>())?;
+            log_chances.extend(self.log_q(plans.len())?.into_iter().map(mixture));
+        }
+        Ok(log_chances)
+    }
+
+    /// Has both policies score these plans, in place of draws.
+    fn score(&mut self, plans: &[Vec<u32>]) -> Result<()> {
+        let Self { stream, draws, learners, rollouts, .. } = self;
+        draws.write(stream, plans.iter().enumerate())?;
+        learners
+            .iter()
+            .zip(rollouts)
+            .try_for_each(|(learner, own)| learner.score(stream, draws, own, 0..plans.len()))
+    }
+
+    /// Each policy's log-probability of the first `count` plans.
+    fn log_q(&mut self, count: usize) -> Result<Vec<[f64; 2]>> {
+        let [first, second] = self.rollouts.each_ref().map(|own| self.stream.read(&own.log_q, count));
+        Ok(first?.into_iter().zip(second?).map(|(first, second)| [first, second].map(f64::from)).collect())
+    }
+
     /// Draws `count` plans, half from each policy, and weighs those on target against the mixture of the two.
     /// A plan that only one of them knows well then has a modest weight.
-    fn draw(&mut self, count: usize) -> Result<Vec<Hit>> {
+    pub fn draw(&mut self, count: usize) -> Result<Vec<Hit>> {
         self.trajectories += count as u64;
         let Self { stream, draws, learners, rollouts, .. } = self;
         let halves = [0..count / 2, count / 2..count];
@@ -191,20 +232,20 @@ impl Sampler {
 
     /// The first `count` plans that are on target, once both policies have scored them.
     fn weigh(&mut self, count: usize) -> Result<Vec<Hit>> {
-        let Self { stream, draws, rollouts, .. } = self;
+        let Self { stream, draws, .. } = self;
         self.moves.appraise(stream, draws, count)?;
         let outcomes = stream.read(&draws.outcomes, count)?;
         if outcomes.iter().any(|outcome| outcome.on_target == 1 && outcome.energy < 0.0) {
             return Err(Error::Solver("a drawn plan beats its optimum; give the scores fewer digits".into()));
         }
-        let log_q = [stream.read(&rollouts[0].log_q, count)?, stream.read(&rollouts[1].log_q, count)?];
+        let log_q = self.log_q(count)?;
         let hits = outcomes.iter().enumerate().filter(|(_, outcome)| outcome.on_target == 1).map(
             |(index, outcome)| {
                 let log_reward = -self.packing.beta * f64::from(outcome.energy);
-                let log_q = log_q.each_ref().map(|log_q| f64::from(log_q[index]));
+                let log_q = log_q[index];
                 Hit {
                     index: index as u32,
-                    log_weight: log_reward - log_sum_exp(log_q) + 2_f64.ln(),
+                    log_weight: log_reward - mixture(log_q),
                     own_log_weights: log_q.map(|log_q| log_reward - log_q),
                 }
             },
@@ -216,4 +257,8 @@ impl Sampler {
         let polish = Polish { beta: 0.8 * self.learners[0].beta.min(self.learners[1].beta), rounds, tally };
         self.polisher.polish(&mut self.stream, &self.moves, &self.draws, parents, polish)
     }
+}
+
+fn mixture(log_q: [f64; 2]) -> f64 {
+    log_sum_exp(log_q) - 2_f64.ln()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::Result;
 use crate::error::require;
-use crate::kidney::{DEFAULT_TIME_LIMIT, Rules, Target};
+use crate::kidney::{DEFAULT_TIME_LIMIT, Model, ModelKind, Rules, Target};
 
 /// Whether plans may repeat.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,6 +16,22 @@ pub enum Distinct {
     Plans,
     /// No two plans match the same recipients. There may be fewer than were asked for.
     Recipients,
+}
+
+/// The policy that proposes plans. Its draws are always corrected, so the choice changes only the time taken.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Policy {
+    /// kepflow's own, trained on the pool, perhaps from the start that a model of [`ModelKind::Flow`] gives.
+    Flow(Option<Model>),
+    /// The paper's. A model of [`ModelKind::Paper`] is first tried as it is, and is trained further only if its
+    /// draws are too few on target. Without one, the shipped model is trained on the pool.
+    Paper(Option<Model>),
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::Flow(None)
+    }
 }
 
 /// What [`sample`](super::sample) is asked for. There is nothing to tune: it picks its own schedule.
@@ -31,6 +47,8 @@ pub struct SampleSettings {
     pub distinct: Distinct,
     /// The largest standard error that a chance may have. Default 0.005.
     pub precision: f64,
+    /// The policy that proposes plans.
+    pub policy: Policy,
     /// Fixes every random choice.
     pub seed: u64,
     /// When to give up and return what is known. Default one hour.
@@ -45,6 +63,7 @@ impl Default for SampleSettings {
             plans: 10,
             distinct: Distinct::No,
             precision: 0.005,
+            policy: Policy::default(),
             seed: 0,
             time_limit: DEFAULT_TIME_LIMIT,
         }
@@ -56,6 +75,12 @@ impl SampleSettings {
     pub fn check(&self) -> Result<()> {
         self.rules.check()?;
         self.target.check()?;
+        let fits = match &self.policy {
+            Policy::Flow(Some(model)) => model.settings().policy == ModelKind::Flow,
+            Policy::Paper(Some(model)) => model.settings().policy == ModelKind::Paper,
+            _ => true,
+        };
+        require(fits, "the model was trained for another policy; sampling takes one for flow or for paper")?;
         require(self.precision > 0.0 && self.precision <= 1.0, "precision must be above 0 and at most 1")?;
         require(self.plans <= 10_000_000, "at most 10,000,000 plans can be asked for")
     }

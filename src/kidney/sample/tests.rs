@@ -1,13 +1,12 @@
 //! The trap: a pool on which training on a policy's own draws loses a quarter of the optimal plans.
 
-use std::time::Duration;
-
+use super::proposal::Proposal;
 use super::run::presolve;
 use super::sampler::Sampler;
-use super::{SampleSettings, sample};
+use super::{Policy, SampleSettings, sample};
 use crate::deadline::Deadline;
 use crate::kidney::flow::{Packing, Recipe};
-use crate::kidney::{Pool, Target};
+use crate::kidney::{Pool, PoolBuilder, Target};
 use crate::testing::{assert_close, gpu};
 
 fn trap() -> Pool {
@@ -33,9 +32,10 @@ fn the_trap_pool_gets_its_true_chances() {
 /// Returns the worst error of a chance, and the share of plans that the cross-check finds missed.
 fn cold_start(population: usize, seed: u64) -> (f64, f64) {
     let pool = trap();
-    let problem = presolve(&pool, &SampleSettings::default(), &Deadline::after(Duration::MAX)).unwrap();
+    let problem = presolve(&pool, &SampleSettings::default(), &Deadline::never()).unwrap();
     let recipe = Recipe { population, first_beta: 7.5, ..Recipe::default() };
-    let mut sampler = Sampler::new(gpu(), Packing::new(&problem, Target::Optimal), recipe, seed).unwrap();
+    let mut sampler =
+        Sampler::new(gpu(), Packing::new(&problem, Target::Optimal), Proposal::flow(recipe), seed).unwrap();
     while !sampler.is_trained() {
         sampler.train().unwrap();
     }
@@ -61,4 +61,38 @@ fn without_the_population_the_trap_springs() {
         error > 0.15 || missed > 0.15
     });
     assert!(sprung);
+}
+
+/// Five separate 2-cycles: at beta 1, each is in a plan with chance e^2 / (1 + e^2), whatever the others do.
+#[test]
+fn without_the_backward_policy_large_plans_are_overweighted() {
+    let mut pool = PoolBuilder::new();
+    for vertex in 0..10 {
+        let [own, other] = [vertex, vertex ^ 1].map(|vertex| vertex.to_string());
+        pool.pair(&own, &own).unwrap().arc(&own, &other, 1.0).unwrap();
+    }
+    let (pool, settings) =
+        (pool.build().unwrap(), SampleSettings { target: Target::Beta(1.0), ..Default::default() });
+    let packing = Packing::new(&presolve(&pool, &settings, &Deadline::never()).unwrap(), settings.target);
+    let proposal = Proposal::new(&pool, &packing, &Policy::Paper(None));
+    let mut sampler = Sampler::new(gpu(), packing, proposal, 0).unwrap();
+    (0..120).for_each(|_| sampler.train().unwrap());
+    let hits = sampler.draw(2048).unwrap();
+    let plans = sampler.draws.read(&mut sampler.stream, 2048).unwrap();
+
+    // log Z and the chance, when each weight is multiplied by a function of the plan's number of exchanges.
+    let estimate = |factor: fn(usize) -> usize| {
+        let sizes = plans.iter().map(|plan| sampler.packing.restore(plan).len());
+        let terms = hits
+            .iter()
+            .zip(sizes)
+            .map(|(hit, k)| [1.0, k as f64 / 5.0].map(|x| x * hit.log_weight.exp() * factor(k) as f64));
+        let [total, matched] = terms.fold([0.0; 2], |sums, term| [sums[0] + term[0], sums[1] + term[1]]);
+        ((total / 2048.0).ln() + 10.0, matched / total)
+    };
+    let (log_z, chance) = (5.0 * 2_f64.exp().ln_1p(), 1.0 / (1.0 + (-2_f64).exp()));
+    let (with, without) = (estimate(|_| 1), estimate(|k| (1..=k).product()));
+    assert_close(with.0, log_z, 0.05, "log Z");
+    assert_close(with.1, chance, 0.015, "chance");
+    assert!(without.0 > log_z + 4.0 && without.1 > chance + 0.08, "{without:?}");
 }

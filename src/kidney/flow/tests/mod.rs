@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 
 use self::reference::{Reference, loss};
 use super::policy::FlowPolicy;
-use super::{Moves, Packing, UNMATCHED};
+use super::{Moves, Packing, PlanPolicy, UNMATCHED};
 use crate::deadline::Deadline;
 use crate::gpu::{LOOP_BUDGET, Stream};
 use crate::kidney::optimise::presolve::Presolved;
@@ -66,11 +66,11 @@ impl Rig {
     /// Sweeps half the batch, draws the other half afresh, and finds the gradients. Returns the log ratios.
     fn differentiate(&mut self) -> Vec<f64> {
         let Self { stream, policy, moves, random, .. } = self;
-        moves.sweep(stream, &policy.plans, BATCH / 2..BATCH, BETA, 1, random).unwrap();
+        moves.sweep(stream, policy.plans(), BATCH / 2..BATCH, BETA, 1, random).unwrap();
         policy.forward(stream, BATCH / 2, key(random)).unwrap();
-        moves.appraise(stream, &policy.plans, BATCH).unwrap();
-        policy.plans.reward(stream, policy.batch(), BETA).unwrap();
-        Criterion::new(gpu(), Formula::TrajectoryBalance { learned: false }, 1, CLIP as f32)
+        moves.appraise(stream, policy.plans(), BATCH).unwrap();
+        policy.plans().reward(stream, policy.batch(), BETA).unwrap();
+        Criterion::new(gpu(), Formula::TrajectoryBalance { learned: false, centred: true }, 1, CLIP as f32)
             .unwrap()
             .differentiate(stream, policy.batch())
             .unwrap();
@@ -80,7 +80,7 @@ impl Rig {
     }
 
     fn plans(&mut self) -> Vec<Vec<u32>> {
-        self.policy.plans.read(&mut self.stream, BATCH).unwrap()
+        self.policy.plans().read(&mut self.stream, BATCH).unwrap()
     }
 
     fn gradients(&mut self) -> Vec<f32> {
@@ -209,7 +209,7 @@ fn sweeps_settle_on_the_tempered_reward() {
     let mut rig = Rig::new(&packing, LOOP_BUDGET);
     let mut draws = Vec::new();
     for _ in 0..100 {
-        rig.moves.sweep(&mut rig.stream, &rig.policy.plans, 0..BATCH, BETA, 6, &mut rig.random).unwrap();
+        rig.moves.sweep(&mut rig.stream, rig.policy.plans(), 0..BATCH, BETA, 6, &mut rig.random).unwrap();
         draws.extend(rig.plans());
     }
     let reference = Reference::new(&packing, &rig.policy);

@@ -1,0 +1,145 @@
+//! `kepflow compare`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use kepflow::kidney::{CompareSettings, Comparison, Embedding, Method, Model, Row, Weights, compare};
+use kepflow::{Error, Order, Result};
+use serde_json::json;
+
+use super::Ending;
+use super::args::{DeviceArgs, RuleArgs, destinations, read_pool};
+use super::output::{self, Document, count, merged, print};
+use super::plot::Figure;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The pools
+    #[arg(value_name = "POOL", required = true)]
+    paths: Vec<PathBuf>,
+    /// The methods to compare [default: all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    methods: Vec<Method>,
+    /// How many plans each method draws on each pool
+    #[arg(long, value_name = "N", default_value_t = CompareSettings::default().plans)]
+    plans: usize,
+    /// Where a plan is, for the distance
+    #[arg(long, value_enum, default_value_t)]
+    embedding: Embedding,
+    /// How a method's plans are weighed in the distance
+    #[arg(long, value_enum, default_value_t)]
+    weights: Weights,
+    /// The order of the Wasserstein distance
+    #[arg(long, value_name = "1|2", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2))]
+    order: u8,
+    /// A model that `kepflow train` made, in place of the shipped one of its kind; each gets a row
+    #[arg(long, value_name = "FILE.safetensors")]
+    model: Vec<PathBuf>,
+    /// Draw the distances and the value ratios as box plots
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    run: RuleArgs,
+    #[command(flatten)]
+    device: DeviceArgs,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<Ending> {
+    let start = Instant::now();
+    let mut settings = CompareSettings {
+        rules: args.run.rules(),
+        methods: if args.methods.is_empty() { Method::ALL.into() } else { args.methods.clone() },
+        plans: args.plans,
+        embedding: args.embedding,
+        weights: args.weights,
+        order: if args.order == 1 { Order::First } else { Order::Second },
+        models: args.model.iter().map(Model::read).collect::<Result<_>>()?,
+        seed: args.run.seed,
+        ..CompareSettings::default()
+    };
+    settings.check()?;
+    let [plot] = destinations([&args.plot], args.paths.iter().chain(&args.model).map(PathBuf::as_path))?;
+    let pools = args.paths.iter().map(|path| read_pool(path)).collect::<Result<Vec<_>>>()?;
+    let (gpu, spinner, mut found) = (args.device.open()?, output::spinner(), Vec::new());
+    for (pool, path) in pools.iter().zip(&args.paths) {
+        spinner.set_message(format!("pool {} of {}: {}", found.len() + 1, pools.len(), path.display()));
+        settings.time_limit = args.run.time_left(start);
+        match compare(&gpu, pool, &settings) {
+            Err(Error::Cancelled) => break,
+            comparison => found.push(comparison?),
+        }
+    }
+    drop(spinner);
+
+    let (means, converged) = (Comparison::means(&found), found.len() == pools.len());
+    let floor = found.iter().map(|pool| pool.floor).sum::<f64>() / found.len() as f64;
+    if let Some(plot) = plot.filter(|_| !found.is_empty()) {
+        plot.write(figure(&found, args.order).to_svg().as_bytes())?;
+    }
+    if args.json {
+        let own = json!({
+            "methods": settings.methods,
+            "plans": args.plans,
+            "embedding": args.embedding,
+            "weights": args.weights,
+            "order": args.order,
+            "model": args.model.iter().map(|path| path.display().to_string()).collect::<Vec<_>>(),
+        });
+        let each = found.iter().zip(&pools).zip(&args.paths).map(|((found, pool), path)| {
+            merged(json!({"file": path.display().to_string(), "sha256": pool.sha256()}), json!(found))
+        });
+        let result = json!({"methods": means, "floor": floor, "pools": each.collect::<Vec<_>>(), "converged": converged});
+        let sha256 = pools[0].sha256().filter(|_| pools.len() == 1);
+        Document::new(args.run.settings(own), result).of_file(sha256).print()?;
+    } else {
+        print(|out| {
+            let (done, draws) = (count(found.len(), "pool"), count(args.plans, "draw"));
+            writeln!(
+                out,
+                "Means over {done}, with {draws} from each method\n{}\n",
+                output::objective(&settings.rules)
+            )?;
+            if found.is_empty() { Ok(()) } else { table(out, &means, floor, args.order) }
+        })?;
+    }
+    Ok(if converged { Ending::Done } else { Ending::OutOfTime("every pool was done") })
+}
+
+fn table(out: &mut dyn Write, rows: &[Row], floor: f64, order: u8) -> io::Result<()> {
+    writeln!(out, "  method           value ratio  optimal  distinct  distance (W{order})   seconds")?;
+    for Row { name, value_ratio, optimal_share, distinct, wasserstein, seconds, .. } in rows {
+        let (name, percent) = (name.to_string(), 100.0 * optimal_share);
+        writeln!(
+            out,
+            "  {name:16}{value_ratio:12.4}{percent:8.1}%{distinct:10.1}{wasserstein:15.3}{seconds:10.2}"
+        )?;
+    }
+    writeln!(
+        out,
+        "\nThe distance is to the optimal plans. As many draws from those themselves are at {floor:.3}."
+    )
+}
+
+fn figure(pools: &[Comparison], order: u8) -> Figure {
+    let groups = |of: fn(&Row) -> f64| -> Vec<(String, Vec<f64>)> {
+        let values = |index: usize| pools.iter().map(|pool| of(&pool.methods[index])).collect();
+        pools[0]
+            .methods
+            .iter()
+            .enumerate()
+            .map(|(index, row)| (row.name.to_string(), values(index)))
+            .collect()
+    };
+    let floor = ("floor".into(), pools.iter().map(|pool| pool.floor).collect());
+    let mut figure = Figure::default();
+    figure.boxes(
+        &format!("W{order} distance to the optimal plans"),
+        &[vec![floor], groups(|row| row.wasserstein)].concat(),
+    );
+    figure.boxes("Value, as a share of the optimum", &groups(|row| row.value_ratio));
+    figure
+}

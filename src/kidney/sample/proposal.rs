@@ -1,0 +1,65 @@
+//! Making the learners of whichever policy was asked for.
+
+use super::Policy;
+use crate::Result;
+use crate::gpu::{Gpu, Stream};
+use crate::kidney::flow::{FlowPolicy, Learner, Moves, Packing, PlanPolicy, Recipe};
+use crate::kidney::paper::{Instance, PaperPolicy};
+use crate::kidney::{Model, ModelKind, Pool};
+use crate::train::Random;
+
+pub(super) struct Proposal {
+    pub recipe: Recipe,
+    /// Whether to try the policy before training it.
+    pub trusted: bool,
+    source: Source,
+}
+
+enum Source {
+    Flow(Option<Model>),
+    Paper(Model, Box<Instance>),
+}
+
+impl Proposal {
+    pub fn new(pool: &Pool, packing: &Packing, policy: &Policy) -> Self {
+        match policy {
+            Policy::Flow(model) => {
+                let mut recipe = Recipe::default();
+                if let Ok(c) = std::env::var("COOL") {
+                    recipe.cooling = c.parse().unwrap();
+                }
+                Self { source: Source::Flow(model.clone()), ..Self::flow(recipe) }
+            }
+            Policy::Paper(model) => Self {
+                recipe: Recipe { rate: 0.003, cooling: 128, ..Recipe::default() },
+                trusted: model.is_some(),
+                source: Source::Paper(
+                    model.clone().unwrap_or_else(|| Model::shipped(ModelKind::Paper)),
+                    Box::new(Instance::new(pool, packing.exchanges.clone(), &packing.vertex_origins, true)),
+                ),
+            },
+        }
+    }
+
+    pub fn flow(recipe: Recipe) -> Self {
+        Self { recipe, trusted: false, source: Source::Flow(None) }
+    }
+
+    pub fn learner(
+        &self,
+        gpu: &Gpu,
+        stream: &mut Stream,
+        packing: &Packing,
+        moves: &Moves,
+        random: &mut Random,
+    ) -> Result<Learner> {
+        let size = self.recipe.batch;
+        let policy: Box<dyn PlanPolicy> = match &self.source {
+            Source::Flow(model) => {
+                Box::new(FlowPolicy::start(gpu, stream, packing, model.as_ref(), size, random)?)
+            }
+            Source::Paper(model, pool) => Box::new(PaperPolicy::new(gpu, stream, pool, model, size)?),
+        };
+        Learner::new(gpu, stream, policy, packing, moves, self.recipe, random)
+    }
+}

@@ -1,0 +1,77 @@
+//! Running the command, in a folder for its files.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+pub const FOLDER: &str = env!("CARGO_TARGET_TMPDIR");
+
+pub fn file(name: &str, content: impl AsRef<[u8]>) -> String {
+    let path = scratch(name);
+    std::fs::write(Path::new(FOLDER).join(&path), content).unwrap();
+    path
+}
+
+pub fn read(name: &str) -> Vec<u8> {
+    std::fs::read(Path::new(FOLDER).join(name)).unwrap()
+}
+
+/// Makes sure that there is no such file yet.
+pub fn scratch(name: &str) -> String {
+    std::fs::remove_file(Path::new(FOLDER).join(name)).ok();
+    name.into()
+}
+
+pub struct Output {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Output {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}: {}{}", self.out, self.err))
+    }
+}
+
+pub fn run_with(args: &[&str], variables: &[(&str, &str)]) -> Output {
+    let output = Command::new(env!("CARGO_BIN_EXE_kepflow"))
+        .current_dir(FOLDER)
+        .args(args)
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Output { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+}
+
+pub fn run(args: &[&str]) -> Output {
+    run_with(args, &[])
+}
+
+pub const NO_ADAPTER: [(&str, &str); 1] = [("WGPU_BACKEND", "noop")];
+
+/// Runs a command line that has no spaces inside its words, and returns its JSON. It must succeed.
+#[track_caller]
+pub fn json_of(line: &str) -> Value {
+    let output = run_line(&format!("{line} --json"));
+    assert_eq!(output.code, 0, "{line}: {}", output.err);
+    output.json()
+}
+
+pub fn run_line(line: &str) -> Output {
+    run(&line.split_whitespace().collect::<Vec<_>>())
+}
+
+/// The command must fail with this code, print nothing, and say these words.
+#[track_caller]
+pub fn assert_refused(line: &str, code: i32, words: &str) {
+    let output = run_line(line);
+    assert!(
+        output.code == code && output.out.is_empty() && output.err.contains(words),
+        "{line}: {} {}",
+        output.code,
+        output.err
+    );
+}
