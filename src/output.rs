@@ -1,8 +1,10 @@
 //! Writing a file whole or not at all.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use lzma_rust2::{XzOptions, XzWriter};
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
@@ -23,6 +25,25 @@ impl Destination {
         Ok(destination)
     }
 
+    /// A destination for each path. Fails if two are one file, or one is an input.
+    pub fn apart<'a>(
+        paths: impl IntoIterator<Item = &'a Path>,
+        inputs: impl IntoIterator<Item = &'a Path>,
+    ) -> Result<Vec<Self>> {
+        let whole = |path: &Path| {
+            let folder = path.parent().map(|folder| folder.join(".").canonicalize());
+            let beside =
+                folder.and_then(Result::ok).zip(path.file_name()).map(|(folder, name)| folder.join(name));
+            path.canonicalize().ok().or(beside).unwrap_or_else(|| path.into())
+        };
+        let mut used: HashSet<PathBuf> = inputs.into_iter().map(whole).collect();
+        let open = |path: &Path| match used.insert(whole(path)) {
+            true => Self::new(path),
+            false => Err(Error::Setting(format!("{} is named for two different uses", path.display()))),
+        };
+        paths.into_iter().map(open).collect()
+    }
+
     /// Replaces the file. Until the new one is whole and on the disk, the old one is left as it was.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         let write = || {
@@ -39,4 +60,13 @@ impl Destination {
             self.0.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         tempfile::Builder::new().prefix(".kepflow").make_in(folder, |path| std::fs::File::create_new(path))
     }
+}
+
+/// The bytes of an `.xz` file.
+pub(crate) fn compress(bytes: &[u8]) -> Vec<u8> {
+    let pack = || {
+        let mut writer = XzWriter::new(Vec::new(), XzOptions::with_preset(3))?;
+        writer.write_all(bytes).and_then(|()| writer.finish())
+    };
+    pack().expect("writing to memory cannot fail")
 }

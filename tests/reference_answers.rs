@@ -6,7 +6,7 @@ mod common;
 use common::{assert_close, gpu, reference};
 use kepflow::envs::{Graph, IndependentSet, Method, Search};
 use kepflow::gflownet::Environment;
-use kepflow::kidney::{Policy, Pool, Rules, SampleSettings, SolveSettings, Status, Target, sample, solve};
+use kepflow::kidney::{LotterySettings, Objective, lottery, Policy, Pool, Rules, SampleSettings, SolveSettings, Status, Target, sample, solve};
 use serde_json::Value;
 
 fn cases() -> Vec<Value> {
@@ -77,30 +77,55 @@ fn the_papers_policy_matches_the_reference() {
 
 #[test]
 #[ignore = "needs the reference folder"]
+fn leximin_lotteries_match_the_reference() {
+    let cases: Vec<Value> = cases().into_iter().filter(|case| case["leximin"].is_object()).collect();
+    for (case, adapter) in cases.iter().flat_map(|case| [(case, None), (case, Some(gpu()))]) {
+        let (name, limit) = (case["file"].as_str().unwrap(), |field: &str| case[field].as_u64().unwrap() as usize);
+        let rules = Rules { max_cycle: limit("max_cycle"), max_chain: limit("max_chain"), ..Default::default() };
+        let pool = Pool::read(reference("pools").join(name)).unwrap();
+        let found = lottery(adapter, &pool, &LotterySettings { rules, ..Default::default() }).unwrap();
+        assert!(found.proved, "{name}");
+        assert_close(found.least_chance, case["maximin"].as_f64().unwrap(), 1e-4, name);
+        for own in &found.chances {
+            assert_close(own.chance, case["leximin"][&own.recipient].as_f64().unwrap_or(0.0), 1e-4, (name, own));
+        }
+    }
+    assert!(cases.len() >= 9);
+}
+
+/// kep_solver 4.0.2's optima, with one transplant less for each of the six altruists.
+#[test]
+#[ignore = "needs the reference folder"]
+fn the_uk_levels_match_kep_solver() {
+    let expected = [UKVALUES];
+    for (expected, number) in expected.iter().zip(1..) {
+        let pool = Pool::read(reference(&format!("pools/kep_solver/medium-{number}.json"))).unwrap();
+        let rules = Rules { objective: Objective::UK.into(), ..Default::default() };
+        let found = solve(&pool, &SolveSettings { rules, ..Default::default() }).unwrap();
+        assert_eq!(found.optima.iter().map(|value| value.to_f64()).collect::<Vec<_>>(), expected, "{number}");
+    }
+}
+
+#[test]
+#[ignore = "needs the reference folder"]
 fn optima_match_the_reference() {
     let mut checked = 0;
     for row in std::fs::read_to_string(reference("pools/optima.csv")).unwrap().lines().skip(1) {
         let fields: Vec<&str> = row.split(',').collect();
         let (max_cycle, max_chain) = (fields[1].parse().unwrap(), fields[2].parse().unwrap());
         let file = reference("pools").join(fields[0]);
-        // Formats that are read, in files of up to 100 kB or sparse ones of up to 700 kB, with the default limits or lower.
-        let largest = if fields[0].ends_with(".json") {
-            700_000
-        } else if fields[0].ends_with(".wmd") {
-            100_000
-        } else {
-            0
-        };
-        if file.metadata().unwrap().len() > largest || max_chain > 2 || max_cycle > 3 {
+        // The two largest pools, and longer exchanges in large ones, take minutes.
+        let size = file.metadata().unwrap().len();
+        if max_chain > 2 || size > 700_000 || max_cycle > 3 && size > 20_000 {
             continue;
         }
-        let rules = Rules { max_cycle, max_chain, ..Default::default() };
+        let rules = Rules { max_cycle, max_chain, objective: Objective::list(fields[3]).unwrap() };
         let found =
             solve(&Pool::read(file).unwrap(), &SolveSettings { rules, ..Default::default() }).unwrap();
         assert!(found.proved && found.optimum.to_string() == fields[4], "{row}: {}", found.optimum);
         checked += 1;
     }
-    assert!(checked >= 150, "{checked}");
+    assert!(checked >= 270, "{checked}");
 }
 
 #[test]

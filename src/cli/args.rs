@@ -1,14 +1,13 @@
 //! Flags that several commands share.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use kepflow::kidney::{Objective, Pool, Rules};
+use kepflow::kidney::{Objective, Pool, ReadOptions, Rules};
 use kepflow::{Destination, Error, Gpu, Result};
 use serde_json::{Value, json};
 
-use super::output::{count, merged, objective, tell};
+use super::output::{Facts, merged, size, tell};
 
 /// The programme's rules, and the limits of one run.
 #[derive(clap::Args)]
@@ -19,9 +18,9 @@ pub struct RuleArgs {
     /// The most recipients in a chain; 0 for no chains
     #[arg(long, value_name = "L", default_value_t = Rules::default().max_chain)]
     max_chain: usize,
-    /// What to maximise: transplants or weight, or both in order of rank
-    #[arg(long, value_name = "NAME[,NAME]", value_delimiter = ',', default_value = "transplants")]
-    objective: Vec<Objective>,
+    /// Levels in order of rank: transplants, weight, effective-two-way, three-way (fewest), back-arcs, uk-score; or uk
+    #[arg(long, value_name = "NAME[,NAME]", default_value = "transplants", value_parser = Objective::list)]
+    objective: std::vec::Vec<Objective>,
     /// Give up after this long, print what is known, and exit with code 3
     #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
     time_limit: Duration,
@@ -54,58 +53,100 @@ impl RuleArgs {
 }
 
 #[derive(clap::Args)]
+pub struct ReadArgs {
+    /// The number of the first pair in a list of arcs [default: 0 for .input, 1 for Graph_*]
+    #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u8).range(0..=1))]
+    pub index_base: Option<u8>,
+}
+
+impl ReadArgs {
+    /// Reads a pool, and tells the user what in it is ignored.
+    pub fn pool(&self, path: &Path) -> Result<Pool> {
+        let pool = Pool::read_with(path, ReadOptions { index_base: self.index_base.map(Into::into) })?;
+        pool.notes().iter().for_each(|note| tell(format_args!("{}: {note}", path.display())));
+        Ok(pool)
+    }
+
+    pub fn pools(&self, paths: &[PathBuf]) -> Result<Vec<Pool>> {
+        paths.iter().map(|path| self.pool(path)).collect()
+    }
+}
+
+/// The files that these pools were read from.
+pub fn sources(pools: &[Pool]) -> impl Iterator<Item = &Path> {
+    pools.iter().flat_map(Pool::sources).map(|source| source.path.as_path())
+}
+
+/// One pool, and the question that is put to it.
+#[derive(clap::Args)]
 pub struct PoolArgs {
-    /// The pool: kep_solver .json or PrefLib .wmd
+    /// The pool: .json, .yaml, .xml, .csv, .wmd, .input or Graph_*, perhaps with .xz
     #[arg(value_name = "POOL")]
     path: PathBuf,
     #[command(flatten)]
     pub run: RuleArgs,
+    /// Only plans with this recipient:ID, donor:ID or arc:DONOR:RECIPIENT; may be repeated
+    #[arg(long, value_name = "WHO")]
+    require: Vec<String>,
+    /// Only plans without them, as after a failed crossmatch; may be repeated
+    #[arg(long, value_name = "WHO")]
+    exclude: Vec<String>,
+    #[command(flatten)]
+    reading: ReadArgs,
 }
 
 impl PoolArgs {
     pub fn read(&self) -> Result<Pool> {
-        read_pool(&self.path)
+        let pool = self.reading.pool(&self.path)?;
+        let parties =
+            |texts: &[String]| texts.iter().map(|text| pool.party(text)).collect::<Result<Vec<_>>>();
+        let restricted = || match &parties(&self.exclude)?[..] {
+            [] => pool.requiring(&parties(&self.require)?),
+            excluded => pool.excluding(excluded)?.requiring(&parties(&self.require)?),
+        };
+        restricted().map_err(|error| self.blame(error))
     }
 
-    /// The first lines of a summary.
-    pub fn summary(&self, pool: &Pool, optima: &[kepflow::kidney::Value], proved: bool) -> String {
-        format!(
-            "Pool       {}: {}, {}\n{}\nOptimum    {} ({})",
-            self.path.display(),
-            count(pool.recipients().len(), "recipient"),
-            count(pool.altruists().count(), "altruist"),
-            objective(&self.run.rules()),
-            optima.iter().map(ToString::to_string).collect::<Vec<_>>().join(", then "),
-            if proved { "proved" } else { "the best found, not proved" },
-        )
+    /// Names the file in an error that its content caused.
+    pub fn blame(&self, error: Error) -> Error {
+        match error {
+            Error::Input(cause) => Error::File { path: self.path.clone(), cause },
+            other => other,
+        }
     }
-}
 
-/// Reads a pool, and tells the user what in it is ignored.
-pub fn read_pool(path: &Path) -> Result<Pool> {
-    let pool = Pool::read(path)?;
-    pool.notes().iter().for_each(|note| tell(format_args!("{}: {note}", path.display())));
-    Ok(pool)
+    /// These flags and a command's own, for JSON.
+    pub fn settings(&self, own: Value) -> Value {
+        let shared =
+            json!({"require": self.require, "exclude": self.exclude, "index_base": self.reading.index_base});
+        self.run.settings(merged(shared, own))
+    }
+
+    /// The first lines of a summary, each with its title.
+    pub fn facts(&self, pool: &Pool, optima: &[kepflow::kidney::Value], proved: bool) -> Facts {
+        let optima = optima.iter().map(ToString::to_string).collect::<Vec<_>>().join(", then ");
+        let facts = [
+            ("Pool", format!("{}: {}", self.path.display(), size(pool))),
+            ("Required", self.require.join(", ")),
+            ("Excluded", self.exclude.join(", ")),
+            ("Objective", self.run.rules().to_string()),
+            (
+                "Optimum",
+                format!("{optima} ({})", if proved { "proved" } else { "the best found, not proved" }),
+            ),
+        ];
+        facts.into_iter().filter(|fact| !fact.1.is_empty()).collect()
+    }
 }
 
 /// Checks that each output can be written, and is neither another output nor an input.
 pub fn destinations<'a, const N: usize>(
-    outputs: [&Option<PathBuf>; N],
+    outputs: [&'a Option<PathBuf>; N],
     inputs: impl IntoIterator<Item = &'a Path>,
 ) -> Result<[Option<Destination>; N]> {
-    let whole = |path: &Path| {
-        path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
-    };
-    let mut used: HashSet<PathBuf> = inputs.into_iter().map(whole).collect();
-    let mut opened = [const { None }; N];
-    for (path, opened) in outputs.into_iter().zip(&mut opened) {
-        let Some(path) = path else { continue };
-        if !used.insert(whole(path)) {
-            return Err(Error::Setting(format!("{} is named for two different uses", whole(path).display())));
-        }
-        *opened = Some(Destination::new(path)?);
-    }
-    Ok(opened)
+    let mut opened =
+        Destination::apart(outputs.iter().filter_map(|path| path.as_deref()), inputs)?.into_iter();
+    Ok(outputs.map(|path| path.as_ref().and_then(|_| opened.next())))
 }
 
 #[derive(clap::Args)]
@@ -118,6 +159,15 @@ pub struct DeviceArgs {
 impl DeviceArgs {
     pub fn open(&self) -> Result<Gpu> {
         self.device.as_deref().map_or_else(Gpu::new, Gpu::named)
+    }
+
+    /// For a command that can do without: `None` if there is no adapter, or if `none` is asked for.
+    pub fn open_if_any(&self) -> Result<Option<Gpu>> {
+        match self.device.as_deref() {
+            Some("none") => Ok(None),
+            Some(name) => Gpu::named(name).map(Some),
+            None => Ok(Gpu::new().ok()),
+        }
     }
 }
 

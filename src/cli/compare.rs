@@ -9,7 +9,7 @@ use kepflow::{Error, Order, Result};
 use serde_json::json;
 
 use super::Ending;
-use super::args::{DeviceArgs, RuleArgs, destinations, read_pool};
+use super::args::{DeviceArgs, ReadArgs, RuleArgs, destinations, sources};
 use super::output::{self, Document, count, merged, print};
 use super::plot::Figure;
 
@@ -42,6 +42,8 @@ pub struct Args {
     #[command(flatten)]
     run: RuleArgs,
     #[command(flatten)]
+    reading: ReadArgs,
+    #[command(flatten)]
     device: DeviceArgs,
     /// Print one JSON document
     #[arg(long)]
@@ -62,8 +64,8 @@ pub fn run(args: Args) -> Result<Ending> {
         ..CompareSettings::default()
     };
     settings.check()?;
-    let [plot] = destinations([&args.plot], args.paths.iter().chain(&args.model).map(PathBuf::as_path))?;
-    let pools = args.paths.iter().map(|path| read_pool(path)).collect::<Result<Vec<_>>>()?;
+    let pools = args.reading.pools(&args.paths)?;
+    let [plot] = destinations([&args.plot], sources(&pools).chain(args.model.iter().map(PathBuf::as_path)))?;
     let (gpu, spinner, mut found) = (args.device.open()?, output::spinner(), Vec::new());
     for (pool, path) in pools.iter().zip(&args.paths) {
         spinner.set_message(format!("pool {} of {}: {}", found.len() + 1, pools.len(), path.display()));
@@ -100,8 +102,8 @@ pub fn run(args: Args) -> Result<Ending> {
             let (done, draws) = (count(found.len(), "pool"), count(args.plans, "draw"));
             writeln!(
                 out,
-                "Means over {done}, with {draws} from each method\n{}\n",
-                output::objective(&settings.rules)
+                "Means over {done}, with {draws} from each method\nObjective  {}\n",
+                settings.rules
             )?;
             if found.is_empty() { Ok(()) } else { table(out, &means, floor, args.order) }
         })?;

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use kepflow::Result;
 use kepflow::kidney::Generator;
-use kepflow::{Destination, Result};
 use serde_json::json;
 
 use super::Ending;
 use super::demography::DemographyArgs;
-use super::output::{Document, count, merged, print};
+use super::output::{Document, count, merged, print, tell};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,8 +24,8 @@ pub struct Args {
     /// Make this many pools, with -1, -2 and so on before the extension
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=100_000))]
     count: Option<u64>,
-    /// The file to write
-    #[arg(long, value_name = "FILE.json")]
+    /// The file to write, in the format that its name gives
+    #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Fixes every random choice
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -46,11 +46,15 @@ pub fn run(args: Args) -> Result<Ending> {
         let mut path = args.out.clone();
         if total > 1 {
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
+            let (stem, extension) =
+                name.split_at(name.trim_end_matches(".xz").rfind('.').unwrap_or(name.len()));
             path.set_file_name(format!("{stem}-{:01$}{extension}", number + 1, total.ilog10() as usize + 1));
         }
-        let (destination, pool) = (Destination::new(&path)?, generator.pool(seed, number)?);
-        destination.write(pool.to_json().as_bytes())?;
+        let pool = generator.pool(seed, number)?;
+        pool.write(&path)?
+            .iter()
+            .filter(|_| number == 0)
+            .for_each(|loss| tell(format_args!("{}: {loss}", path.display())));
         made.push((
             path.display().to_string(),
             [pool.recipients().len(), pool.altruists().count(), pool.gifts().count()],

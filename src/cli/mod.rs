@@ -2,17 +2,23 @@
 
 mod args;
 mod bench;
+mod chances;
 mod changes;
 mod compare;
+mod convert;
 mod demography;
 mod devices;
+mod draw;
 mod fit;
 mod generate;
 mod hypergrid;
+mod lottery;
 mod mis;
 mod output;
 mod plot;
+mod report;
 mod sample;
+mod simulate;
 mod smiley;
 mod solve;
 mod train;
@@ -37,6 +43,14 @@ enum Command {
     Sample(sample::Args),
     /// Find one proved optimal plan, or list them
     Solve(solve::Args),
+    /// Build a fair lottery over the optimal plans
+    Lottery(lottery::Args),
+    /// Pick one plan of a saved lottery, the same on any machine
+    Draw(draw::Args),
+    /// Follow a programme over many match runs, under several policies
+    Simulate(simulate::Args),
+    /// Write a pool in another format
+    Convert(convert::Args),
     /// Set the paper's methods side by side
     Compare(compare::Args),
     /// Train one model for many pools
@@ -66,6 +80,10 @@ pub fn run() -> ExitCode {
     let ending = match Cli::parse().command {
         Command::Sample(args) => sample::run(args),
         Command::Solve(args) => solve::run(args),
+        Command::Lottery(args) => lottery::run(args),
+        Command::Draw(args) => draw::run(args),
+        Command::Simulate(args) => simulate::run(args),
+        Command::Convert(args) => convert::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Train(args) => train::run(args),
         Command::Generate(args) => generate::run(args),

@@ -5,10 +5,10 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use kepflow::kidney::{Plan, Pool, Rules};
+use kepflow::kidney::{Plan, Pool};
 use kepflow::{Error, Result};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 /// Writes to standard output. A reader that has left is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -34,13 +34,23 @@ pub struct Document<'a, T> {
     sha256: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pool: Option<Value>,
+    /// The SHA-256 of each file that was read with the pool's own.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    companions: Map<String, Value>,
     #[serde(flatten)]
     result: T,
 }
 
 impl<'a, T: Serialize> Document<'a, T> {
     pub fn new(settings: Value, result: T) -> Self {
-        Self { version: env!("CARGO_PKG_VERSION"), settings, sha256: None, pool: None, result }
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            settings,
+            sha256: None,
+            pool: None,
+            companions: Map::new(),
+            result,
+        }
     }
 
     pub fn of_file(self, sha256: Option<&'a str>) -> Self {
@@ -49,7 +59,13 @@ impl<'a, T: Serialize> Document<'a, T> {
 
     pub fn about(self, pool: &'a Pool) -> Self {
         let size = json!({"recipients": pool.recipients().len(), "altruists": pool.altruists().count()});
-        Self { pool: Some(size), ..self.of_file(pool.sha256()) }
+        let companions =
+            pool.sources().iter().skip(1).map(|file| (file.path.display().to_string(), json!(file.sha256)));
+        Self { pool: Some(size), companions: companions.collect(), ..self.of_file(pool.sha256()) }
+    }
+
+    pub fn text(&self) -> String {
+        serde_json::to_string(self).expect("results are plain data") + "\n"
     }
 
     pub fn print(&self) -> Result<()> {
@@ -78,15 +94,19 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The summary's line on the objective and the limits.
-pub fn objective(rules: &Rules) -> String {
-    let limit = |what: &str, most: usize| match most {
-        0 => format!("no {what}"),
-        _ => format!("{what} of up to {most}"),
-    };
-    let levels: Vec<_> = rules.objective.iter().map(ToString::to_string).collect();
-    let (cycles, chains) = (limit("cycles", rules.max_cycle), limit("chains", rules.max_chain));
-    format!("Objective  {}; {cycles}, {chains}", levels.join(", then "))
+pub fn size(pool: &Pool) -> String {
+    format!(
+        "{}, {}",
+        count(pool.recipients().len(), "recipient"),
+        count(pool.altruists().count(), "altruist")
+    )
+}
+
+/// The lines of a summary, each with its title.
+pub type Facts = Vec<(&'static str, String)>;
+
+pub fn facts(out: &mut dyn Write, facts: &Facts) -> io::Result<()> {
+    facts.iter().try_for_each(|(title, text)| writeln!(out, "{title:11}{text}"))
 }
 
 /// Writes `items` with a separator between, in lines that fit a terminal.
@@ -106,7 +126,7 @@ pub fn wrapped(
 }
 
 /// Writes a plan as a work list, one exchange to a line.
-pub fn plan(out: &mut dyn Write, number: usize, plan: &Plan) -> io::Result<()> {
+pub fn plan(out: &mut dyn Write, number: &dyn Display, plan: &Plan) -> io::Result<()> {
     writeln!(
         out,
         "\nPlan {number}: value {}, {} (donor -> recipient)",

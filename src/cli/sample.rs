@@ -1,19 +1,20 @@
 //! `kepflow sample`.
 
-use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use kepflow::kidney::{
-    Distinct, Model, ModelKind, Policy, Progress, Run, Sample, SampleSettings, Stage, Status, Target,
+    Distinct, Model, ModelKind, Policy, Progress, Run, Sample, SampleSettings, Stage, Target,
 };
 use kepflow::{Estimate, Result};
 use serde_json::json;
 
 use super::Ending;
 use super::args::{DeviceArgs, PoolArgs};
-use super::output::{self, Document, count, print, wrapped};
+use super::chances::{self, FileArgs};
+use super::output::{self, Document, Facts, print, tell};
+use super::report::Report;
 
 /// A person who asks for no number of plans is shown this many.
 const PLANS_SHOWN: usize = 3;
@@ -47,6 +48,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE.safetensors")]
     model: Option<PathBuf>,
     #[command(flatten)]
+    files: FileArgs,
+    #[command(flatten)]
     device: DeviceArgs,
     /// Print one JSON document
     #[arg(long)]
@@ -74,37 +77,61 @@ pub fn run(args: Args) -> Result<Ending> {
         ..defaults
     };
     settings.check()?;
-    let (pool, gpu) = (args.pool.read()?, args.device.open()?);
+    let pool = args.pool.read()?;
+    let ([csv, report, _], gpu) =
+        (args.files.open(&None, &pool, args.model.as_deref())?, args.device.open()?);
     settings.time_limit = args.pool.run.time_left(start);
     let spinner = output::spinner();
-    let sample = Run::new(&gpu, &pool, &settings)?.complete(move |progress| {
+    let sample = Run::new(&gpu, &pool, &settings)?.complete(|progress| {
         spinner.set_message(describe(progress));
         ControlFlow::Continue(())
-    })?;
+    });
+    let sample = sample.map_err(|error| args.pool.blame(error))?;
 
-    if args.json {
-        let own = json!({
-            "plans": settings.plans,
-            "precision": args.precision,
-            "slack": args.slack,
-            "beta": args.beta,
-            "distinct": settings.distinct != Distinct::No,
-            "by_recipients": args.by_recipients,
-            "policy": policy,
+    let flags = args.pool.settings(json!({
+        "plans": settings.plans,
+        "precision": args.precision,
+        "slack": args.slack,
+        "beta": args.beta,
+        "distinct": settings.distinct != Distinct::No,
+        "by_recipients": args.by_recipients,
+        "policy": policy,
         "model": args.model.as_ref().map(|path| path.display().to_string()),
-        });
-        Document::new(args.pool.run.settings(own), &sample).about(&pool).print()?;
+    }));
+    let facts =
+        [args.pool.facts(&pool, &sample.optima, sample.proved), facts(settings.target, &sample)].concat();
+    csv.iter().try_for_each(|csv| csv.write(chances::csv(&pool, &sample.chances).as_bytes()))?;
+    if let Some(report) = report {
+        spinner.set_message("building the leximin lottery for the report");
+        let page = Report {
+            pool: &pool,
+            facts: facts.clone(),
+            flags: flags.clone(),
+            sampling: settings,
+            sample: Some(&sample),
+            lottery: None,
+        };
+        report.write(page.render(Some(&gpu), || args.pool.run.time_left(start))?.as_bytes())?;
+    }
+    drop(spinner);
+
+    chances::one_set(&sample.chances).into_iter().for_each(tell);
+    if args.json {
+        Document::new(flags, &sample).about(&pool).print()?;
     } else {
         print(|out| {
-            writeln!(out, "{}", args.pool.summary(&pool, &sample.optima, sample.proved))?;
-            summary(out, settings.target, &sample)?;
-            chances(out, &sample, args.precision)?;
+            output::facts(out, &facts)?;
+            chances::text(
+                out,
+                &sample.chances,
+                (1.0 - args.precision.log10().ceil()).clamp(3.0, 8.0) as usize,
+            )?;
             let shown = args.plans.unwrap_or(PLANS_SHOWN);
             sample
                 .plans
                 .iter()
                 .zip(1..=shown)
-                .try_for_each(|(plan, number)| output::plan(out, number, plan))?;
+                .try_for_each(|(plan, number)| output::plan(out, &number, plan))?;
             if sample.plans.len() > shown {
                 writeln!(
                     out,
@@ -136,54 +163,24 @@ fn describe(progress: &Progress) -> String {
     format!("{doing}{share} ({} trajectories)", indicatif::HumanCount(progress.trajectories))
 }
 
-fn summary(out: &mut dyn Write, target: Target, sample: &Sample) -> io::Result<()> {
-    match target {
-        Target::Optimal => writeln!(out, "Target     uniform over the optimal plans")?,
-        Target::Slack(slack) => {
-            writeln!(out, "Target     uniform over the plans within {slack} of the optimum")?
-        }
-        Target::Beta(beta) => writeln!(out, "Target     all plans, in proportion to exp({beta} x value)")?,
-    }
-    if let Some(Estimate { value, stderr }) = sample.log_z {
+fn facts(target: Target, sample: &Sample) -> Facts {
+    let described = match target {
+        Target::Optimal => "uniform over the optimal plans".into(),
+        Target::Slack(slack) => format!("uniform over the plans within {slack} of the optimum"),
+        Target::Beta(beta) => format!("all plans, in proportion to exp({beta} x value)"),
+    };
+    let log_z = sample.log_z.map(|Estimate { value, stderr }| {
         let digits = value / std::f64::consts::LN_10;
         let number = match digits {
             ..4.0 => format!("{:.0}", value.exp()),
             _ => format!("{:.2}e{:.0}", 10_f64.powf(digits.fract()), digits.floor()),
         };
         match target {
-            Target::Beta(_) => writeln!(out, "log Z      {value:.3} +/- {stderr:.3}")?,
-            _ => writeln!(out, "Plans      about {number} (log Z = {value:.3} +/- {stderr:.3})")?,
+            Target::Beta(_) => ("log Z", format!("{value:.3} +/- {stderr:.3}")),
+            _ => ("Plans", format!("about {number} (log Z = {value:.3} +/- {stderr:.3})")),
         }
-    }
-    let run = &sample.diagnostics;
-    let state = if sample.converged { "converged" } else { "NOT CONVERGED" };
-    writeln!(out, "Run        {state} in {:.1} s on {}", run.seconds, run.adapter)
-}
-
-fn chances(out: &mut dyn Write, sample: &Sample, precision: f64) -> io::Result<()> {
-    let decimals = (1.0 - precision.log10().ceil()).clamp(3.0, 8.0) as usize;
-    let width = sample.chances.iter().map(|chance| chance.recipient.chars().count()).fold(9, usize::max);
-    let with = |status: Status| sample.chances.iter().filter(move |chance| chance.status == status);
-    for (status, title) in
-        [(Status::Sometimes, "Sometimes matched"), (Status::Unknown, "Not settled in time")]
-    {
-        if with(status).next().is_some() {
-            writeln!(out, "\n{title}: {}", count(with(status).count(), "recipient"))?;
-            writeln!(out, "  {:width$}  {:>10}  {:>10}", "recipient", "chance", "std. error")?;
-            for row in with(status) {
-                writeln!(
-                    out,
-                    "  {:width$}  {:10.decimals$}  {:10.decimals$}",
-                    row.recipient, row.chance, row.stderr
-                )?;
-            }
-        }
-    }
-    for (status, title) in
-        [(Status::Always, "Always matched (chance 1"), (Status::Never, "Never matched (chance 0")]
-    {
-        writeln!(out, "\n{title}, proved): {}", count(with(status).count(), "recipient"))?;
-        wrapped(out, with(status).map(|chance| &chance.recipient), ", ")?;
-    }
-    Ok(())
+    });
+    let (run, state) = (&sample.diagnostics, if sample.converged { "converged" } else { "NOT CONVERGED" });
+    let run = ("Run", format!("{state} in {:.1} s on {}", run.seconds, run.adapter));
+    [("Target", described)].into_iter().chain(log_z).chain([run]).collect()
 }

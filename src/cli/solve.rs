@@ -39,20 +39,20 @@ pub fn run(args: Args) -> Result<Ending> {
     };
     let solution = {
         let _spinner = output::spinner().with_message("solving");
-        solve(&pool, &settings)?
+        solve(&pool, &settings).map_err(|error| args.pool.blame(error))?
     };
 
     if args.json {
         let own = json!({"all": args.all, "limit": settings.list, "by_recipients": args.by_recipients});
-        Document::new(args.pool.run.settings(own), &solution).about(&pool).print()?;
+        Document::new(args.pool.settings(own), &solution).about(&pool).print()?;
     } else {
         print(|out| {
-            writeln!(out, "{}", args.pool.summary(&pool, &solution.optima, solution.proved))?;
+            output::facts(out, &args.pool.facts(&pool, &solution.optima, solution.proved))?;
             if let Some(complete) = solution.complete {
                 let rest = if complete { "there are no more" } else { "the list is not complete" };
                 writeln!(out, "Listed     {}; {rest}", count(solution.plans.len(), "plan"))?;
             }
-            solution.plans.iter().zip(1..).try_for_each(|(plan, number)| output::plan(out, number, plan))
+            solution.plans.iter().zip(1..).try_for_each(|(plan, number)| output::plan(out, &number, plan))
         })?;
     }
     Ok(if !solution.proved {

@@ -10,8 +10,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Ending;
-use super::args::{finite, read_pool, seconds};
-use super::output::{self, Document, print};
+use super::args::{ReadArgs, finite, seconds, sources};
+use super::output::{Document, print};
 use super::training::{Resumable, TrainingArgs};
 
 /// About how long to train between two looks at the clock.
@@ -28,6 +28,8 @@ pub struct Args {
     /// Leave the optimiser's state out of the last file, which is then a third of the size
     #[arg(long)]
     slim: bool,
+    #[command(flatten)]
+    reading: ReadArgs,
     #[command(flatten)]
     training: TrainingArgs<Flags>,
 }
@@ -95,7 +97,7 @@ impl Resumable for Model {
     const CHECK: fn(&TrainSettings) -> Result<()> = TrainSettings::check;
 }
 
-pub fn run(Args { paths, time_limit, slim, training: mut args }: Args) -> Result<Ending> {
+pub fn run(Args { paths, time_limit, slim, reading, training: mut args }: Args) -> Result<Ending> {
     let start = Instant::now();
     args.out = args.out.or_else(|| args.resume.clone());
     let out = args
@@ -105,8 +107,8 @@ pub fn run(Args { paths, time_limit, slim, training: mut args }: Args) -> Result
     let mut defaults = TrainSettings::new(args.changes.policy.unwrap_or_default());
     defaults.generated *= usize::from(paths.is_empty());
     defaults.schedule = args.trajectories.unwrap_or(defaults.schedule).max(1);
-    let mut session = args.open::<Model>(defaults, paths.iter().map(PathBuf::as_path))?;
-    let pools = paths.iter().map(|path| read_pool(path)).collect::<Result<Vec<_>>>()?;
+    let pools = reading.pools(&paths)?;
+    let mut session = args.open::<Model>(defaults, sources(&pools))?;
     let gpu = args.device.open()?;
     let mut training = match &session.resumed {
         Some(model) => Training::resume(&gpu, &pools, model)?,
@@ -149,7 +151,7 @@ pub fn run(Args { paths, time_limit, slim, training: mut args }: Args) -> Result
         print(|to| {
             writeln!(to, "Model      {}", out.display())?;
             writeln!(to, "Pools      {} given, {} generated", pools.len(), session.settings.generated)?;
-            writeln!(to, "{}", output::objective(&session.settings.rules))?;
+            writeln!(to, "Objective  {}", session.settings.rules)?;
             latest.iter().try_for_each(|last| {
                 writeln!(to, "Last step  loss {:.3}, log reward {:.2}", last.loss, last.log_reward)
             })?;

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 
-use petgraph::Direction::{Incoming, Outgoing};
+use petgraph::Direction::Incoming;
 
+use super::appraise::Appraiser;
+use super::pool::Offer;
 use super::{Pool, Rules, Value};
 use crate::deadline::Deadline;
 use crate::{Error, Result};
@@ -28,19 +30,19 @@ pub(crate) struct Exchanges {
 impl Exchanges {
     /// Every exchange that the rules allow, or `None` if time runs out.
     pub fn list(pool: &Pool, rules: &Rules, deadline: &Deadline) -> Result<Option<Self>> {
-        let vertices = pool.vertices() as u32;
-        let arcs = |vertex, direction| {
-            let mut arcs: Vec<_> =
-                pool.arcs(vertex, direction).map(|(end, offer)| (end, offer.score)).collect();
-            arcs.sort_unstable();
-            arcs
-        };
+        let (vertices, appraiser) = (pool.vertices() as u32, Appraiser::new(pool, rules));
+        appraiser.check()?;
         let mut search = Search {
+            pool,
             rules,
             deadline,
-            outgoing: (0..vertices).map(|vertex| arcs(vertex, Outgoing)).collect(),
-            incoming: (0..vertices).map(|vertex| arcs(vertex, Incoming)).collect(),
-            found: Self::none(pool.vertices(), rules.objective.len()),
+            appraiser,
+            outgoing: (0..vertices).map(|vertex| pool.sorted_arcs(vertex)).collect(),
+            incoming: (0..vertices)
+                .map(|vertex| pool.arcs(vertex, Incoming).map(|arc| arc.0).collect())
+                .collect(),
+            members: Vec::new(),
+            found: Self::none(pool.vertices(), Self::levels_of(pool, rules)),
         };
         for start in 0..vertices {
             if !search.from(start, pool.is_altruist(start))? {
@@ -48,6 +50,11 @@ impl Exchanges {
             }
         }
         Ok(Some(search.found.in_common_units()))
+    }
+
+    /// Where anyone is required, a level that counts them comes before those of the objective.
+    pub fn levels_of(pool: &Pool, rules: &Rules) -> usize {
+        usize::from(!pool.duties().is_empty()) + rules.objective.len()
     }
 
     /// An empty list, counted in millionths.
@@ -175,34 +182,38 @@ fn gcd(a: i64, b: i64) -> i64 {
 }
 
 struct Search<'a> {
+    pool: &'a Pool,
     rules: &'a Rules,
     deadline: &'a Deadline,
-    outgoing: Vec<Vec<(u32, Value)>>,
-    incoming: Vec<Vec<(u32, Value)>>,
+    appraiser: Appraiser<'a>,
+    outgoing: Vec<Vec<(u32, &'a [Offer])>>,
+    incoming: Vec<Vec<u32>>,
+    /// Room for the vertices of one exchange.
+    members: Vec<u32>,
     found: Exchanges,
 }
 
 /// A vertex on the path being extended.
-struct Stop {
+struct Stop<'a> {
     vertex: u32,
-    /// The score of the arc that led here.
-    score: Option<Value>,
+    /// The arc that led here.
+    arc: Option<&'a [Offer]>,
     next_arc: usize,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     /// Lists the chains from an altruist, or the cycles whose lowest vertex is `start`. False if out of time.
     fn from(&mut self, start: u32, chain: bool) -> Result<bool> {
         let way_back = if chain { Vec::new() } else { self.distances_to(start) };
         let mut on_path = vec![false; self.outgoing.len()];
-        let mut path = vec![Stop { vertex: start, score: None, next_arc: 0 }];
+        let mut path = vec![Stop { vertex: start, arc: None, next_arc: 0 }];
         let mut steps = 0_u64;
         while let Some(last) = path.last_mut() {
             if steps.is_multiple_of(1 << 16) && self.deadline.passed() {
                 return Ok(false);
             }
             steps += 1;
-            let Some(&(next, score)) = self.outgoing[last.vertex as usize].get(last.next_arc) else {
+            let Some(&(next, arc)) = self.outgoing[last.vertex as usize].get(last.next_arc) else {
                 on_path[last.vertex as usize] = false;
                 path.pop();
                 continue;
@@ -217,10 +228,10 @@ impl Search<'_> {
                 continue;
             }
             if next == start {
-                self.record(&path, Some(score))?;
+                self.record(&path, Some(arc))?;
                 continue;
             }
-            path.push(Stop { vertex: next, score: Some(score), next_arc: 0 });
+            path.push(Stop { vertex: next, arc: Some(arc), next_arc: 0 });
             on_path[next as usize] = true;
             if chain {
                 self.record(&path, None)?;
@@ -239,7 +250,7 @@ impl Search<'_> {
         distances[start as usize] = Some(0);
         let mut queue = VecDeque::from([(start, 1)]);
         while let Some((vertex, distance)) = queue.pop_front().filter(|next| next.1 < self.rules.max_cycle) {
-            for &(source, _) in &self.incoming[vertex as usize] {
+            for &source in &self.incoming[vertex as usize] {
                 if source > start && distances[source as usize].is_none() {
                     distances[source as usize] = Some(distance);
                     queue.push_back((source, distance + 1));
@@ -249,7 +260,7 @@ impl Search<'_> {
         distances
     }
 
-    fn record(&mut self, path: &[Stop], closing: Option<Value>) -> Result<()> {
+    fn record(&mut self, path: &[Stop<'a>], closing: Option<&'a [Offer]>) -> Result<()> {
         if self.found.members.len() + path.len() > MAX_PLACES {
             let Rules { max_cycle, max_chain, .. } = self.rules;
             return Err(Error::Limit(format!(
@@ -258,9 +269,14 @@ impl Search<'_> {
                 self.found.len()
             )));
         }
-        let scores = || path.iter().filter_map(|stop| stop.score).chain(closing);
-        let values = self.rules.objective.iter().map(|level| scores().map(|score| level.of(score).0).sum());
-        self.found.push(path.iter().map(|stop| stop.vertex), values);
+        self.members.clear();
+        self.members.extend(path.iter().map(|stop| stop.vertex));
+        let (duties, arcs) = (self.pool.duties(), path.iter().filter_map(|stop| stop.arc).chain(closing));
+        if let Some((_, values)) = self.appraiser.appraise(&self.members, arcs)? {
+            let required = (!duties.is_empty())
+                .then(|| self.members.iter().filter(|vertex| duties.contains_key(vertex)).count() as i64);
+            self.found.push(self.members.iter().copied(), required.into_iter().chain(values.iter().copied()));
+        }
         Ok(())
     }
 }

@@ -1,29 +1,39 @@
 //! Kidney exchange: pools, optimal plans, and each recipient's chance.
 
+mod appraise;
 mod compare;
 mod encoder;
 mod exchanges;
 mod flow;
 mod generate;
+mod lottery;
 mod model;
+mod objective;
 mod optimise;
 mod paper;
 mod plan;
 mod pool;
 mod sample;
+mod simulate;
 mod solve;
 mod value;
 
+pub use appraise::Candidate;
 pub use compare::{CompareSettings, Comparison, Embedding, Method, Row, Weights, compare};
 pub use generate::{Compatibility, Demography, Generator, Saidman, Uk};
+pub use lottery::{Drawn, Fairness, Lottery, LotterySettings, Prize, draw, lottery};
 pub use model::{Model, ModelKind, TrainSettings, Training};
+pub use objective::{Custom, Objective};
 pub use optimise::status::Status;
 pub use plan::{Exchange, ExchangeKind, Plan, Transplant};
-pub use pool::{BloodGroup, Donor, Pool, PoolBuilder, Recipient};
+pub use pool::{BloodGroup, Donor, Party, Pool, PoolBuilder, ReadOptions, Recipient, Source, csv_cell};
 pub use sample::{
     Chance, Diagnostics, Distinct, Policy, Progress, Run, Sample, SampleSettings, Stage, bench, sample,
 };
+pub use simulate::{
+    Arrivals, Design, Interval, MatchPolicy, Outcomes, Replicate, SimulateSettings, Study, Tally, simulate,
+};
 pub use solve::{Solution, SolveSettings, solve};
-pub use value::{Objective, Rules, Target, Value};
+pub use value::{Rules, Target, Value};
 
 const DEFAULT_TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(3600);

@@ -1,11 +1,15 @@
 //! A plan as people read it: who gives to whom.
 
-use serde::Serialize;
+use std::collections::BTreeSet;
 
-use super::{Pool, Rules, Value};
+use serde::{Deserialize, Serialize};
+
+use super::appraise::Appraiser;
+use super::{Donor, Pool, Recipient, Rules, SolveSettings, Value, solve};
+use crate::Result;
 
 /// A set of disjoint exchanges.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Plan {
     /// The value under the last objective.
@@ -19,7 +23,7 @@ pub struct Plan {
 }
 
 /// A cycle or a chain.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Exchange {
     /// Which of the two it is.
@@ -29,7 +33,7 @@ pub struct Exchange {
 }
 
 /// The shape of an exchange.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ExchangeKind {
     /// The first donor is paired with the last recipient.
@@ -39,10 +43,10 @@ pub enum ExchangeKind {
 }
 
 /// One gift.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Transplant {
-    /// The donor's id: the best-scored, where a recipient has several who could give.
+    /// The donor's id: of several who could give, the best for the objective.
     pub donor: String,
     /// The recipient's id.
     pub recipient: String,
@@ -56,16 +60,31 @@ impl Plan {
         let mut by_first = vec![None; pool.vertices()];
         exchanges.for_each(|members| by_first[members[0] as usize] = Some(members));
 
-        let mut waiting_list_donors = Vec::new();
-        for (altruist, chain) in by_first.iter().enumerate().skip(pool.recipients().len()) {
-            let end = chain.map_or(altruist as u32, |chain| chain[chain.len() - 1]);
-            waiting_list_donors.extend(pool.donors_of(end).map(|donor| &donor.id).min().cloned());
+        let (mut appraiser, mut values) =
+            (Appraiser::new(pool, rules), vec![Value(0); rules.objective.len()]);
+        let (mut exchanges, mut waiting_list_donors) = (Vec::new(), Vec::new());
+        for (members, first) in by_first.into_iter().zip(0..) {
+            let Some(members) = members else {
+                waiting_list_donors.extend(
+                    pool.donors_of(first).filter(|_| pool.is_altruist(first)).map(|donor| donor.id.clone()),
+                );
+                continue;
+            };
+            let ends = members[1..].iter().chain((!pool.is_altruist(first)).then_some(&first));
+            let arcs = members.iter().zip(ends).map(|(&from, &to)| pool.offers(from, to));
+            let (exchange, own) =
+                appraiser.appraise(members, arcs).ok().flatten().expect("it was allowed when it was listed");
+            for ((sum, own), level) in values.iter_mut().zip(own).zip(&rules.objective) {
+                sum.0 += own * level.sense();
+            }
+            waiting_list_donors.extend(exchange.waiting_list_donor().map(|donor| donor.id.clone()));
+            let transplants = exchange.transplants().map(|(donor, recipient, score)| Transplant {
+                donor: donor.id.clone(),
+                recipient: recipient.id.clone(),
+                score,
+            });
+            exchanges.push(Exchange { kind: exchange.kind(), transplants: transplants.collect() });
         }
-        let exchanges: Vec<_> =
-            by_first.iter().flatten().map(|members| Exchange::new(pool, members)).collect();
-        let scores = || exchanges.iter().flat_map(|exchange| &exchange.transplants).map(|gift| gift.score);
-        let values: Vec<Value> =
-            rules.objective.iter().map(|level| scores().map(|s| level.of(s)).sum()).collect();
         Self { value: values[values.len() - 1], values, exchanges, waiting_list_donors }
     }
 
@@ -76,18 +95,24 @@ impl Plan {
 }
 
 impl Exchange {
-    fn new(pool: &Pool, members: &[u32]) -> Self {
-        let kind = if pool.is_altruist(members[0]) { ExchangeKind::Chain } else { ExchangeKind::Cycle };
-        let closing = (kind == ExchangeKind::Cycle).then_some(&members[0]);
-        let transplants = members.iter().zip(members[1..].iter().chain(closing)).map(|(&from, &to)| {
-            let offer = pool.offer(from, to);
-            Transplant {
-                donor: pool.donors()[offer.donor].id.clone(),
-                recipient: pool.recipients()[to as usize].id.clone(),
-                score: offer.score,
-            }
-        });
-        Self { kind, transplants: transplants.collect() }
+    /// What can still go ahead if some crossmatches fail: the best plan among this exchange's own members, on the
+    /// arcs that `works` allows.
+    pub fn recourse(
+        &self,
+        pool: &Pool,
+        rules: &Rules,
+        mut works: impl FnMut(&Donor, &Recipient) -> bool,
+    ) -> Result<Plan> {
+        let is_member = |donor: &Donor| {
+            self.transplants
+                .iter()
+                .any(|gift| gift.donor == donor.id || donor.recipient.as_ref() == Some(&gift.recipient))
+        };
+        let donors = (0..pool.donors().len()).filter(|&donor| is_member(&pool.donors()[donor]));
+        let members: BTreeSet<u32> = donors.map(|donor| pool.vertex_of(donor)).collect();
+        let keeps = |donor: usize, to: u32| works(&pool.donors()[donor], &pool.recipients()[to as usize]);
+        let part = pool.part(&Vec::from_iter(members), |_, _| true, keeps);
+        Ok(solve(&part, &SolveSettings { rules: rules.clone(), ..SolveSettings::default() })?.plans.remove(0))
     }
 }
 

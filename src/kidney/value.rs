@@ -1,10 +1,10 @@
 //! Exact scores, and the rules that say which plans are allowed and which are best.
 
 use std::fmt;
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::Objective;
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -59,45 +59,9 @@ impl Serialize for Value {
     }
 }
 
-/// What a plan is worth.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Objective {
-    /// The number of recipients matched.
-    Transplants,
-    /// The sum of the transplants' scores.
-    Weight,
-}
-
-impl Objective {
-    /// What a transplant with this score adds.
-    pub(crate) fn of(self, score: Value) -> Value {
-        match self {
-            Self::Transplants => Value::ONE,
-            Self::Weight => score,
-        }
-    }
-}
-
-impl FromStr for Objective {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name.trim().to_lowercase().as_str() {
-            "transplants" => Ok(Self::Transplants),
-            "weight" => Ok(Self::Weight),
-            _ => Err(Error::Setting("the objectives are `transplants` and `weight`".into())),
-        }
-    }
-}
-
-impl fmt::Display for Objective {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Transplants => "transplants",
-            Self::Weight => "weight",
-        })
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        f64::deserialize(deserializer).map(|number| Self((number * MILLION as f64).round() as i64))
     }
 }
 
@@ -118,10 +82,30 @@ impl Default for Rules {
     }
 }
 
+impl std::fmt::Display for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let limit = |what: &str, most: usize| match most {
+            0 => format!("no {what}"),
+            _ => format!("{what} of up to {most}"),
+        };
+        let name =
+            |level: &Objective| if level.sense() < 0 { format!("fewest {level}") } else { level.to_string() };
+        let levels: Vec<_> = self.objective.iter().map(name).collect();
+        write!(
+            f,
+            "{}; {}, {}",
+            levels.join(", then "),
+            limit("cycles", self.max_cycle),
+            limit("chains", self.max_chain)
+        )
+    }
+}
+
 impl Rules {
     pub(crate) fn check(&self) -> Result<()> {
         let levels = &self.objective;
         require(!levels.is_empty(), "at least one objective is needed")?;
+        require(levels.len() <= 16, "an objective may have at most 16 levels")?;
         let repeats = (1..levels.len()).any(|level| levels[..level].contains(&levels[level]));
         require(!repeats, "an objective may be named only once")
     }

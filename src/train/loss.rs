@@ -72,7 +72,7 @@ impl Criterion {
             Formula::PolicyGradient { proximal, entropy } => {
                 (source!["loss/centre", "loss/policy_gradient"], proximal, true, entropy)
             }
-            Formula::QLearning { lambda } => (source!["loss/q_learning"], false, false, lambda),
+            Formula::QLearning { lambda } => (source!["loss/centre", "loss/q_learning"], false, true, lambda),
         };
         let shared = source!["shared/scores", "loss/shared"];
         let (files, switch) = ([&shared[..], files].concat(), switch.into());

@@ -92,10 +92,7 @@ impl<'a> Trained<'a> {
             ..SampleSettings::default()
         };
         let mut run = Run::new(field.gpu, field.pool, &settings)?;
-        let goes_on = |stage| {
-            matches!(stage, Stage::Solving | Stage::Training) || corrected && stage == Stage::Estimating
-        };
-        while goes_on(run.advance(1)?.stage) {}
+        run.advance_to(if corrected { Stage::Drawing } else { Stage::Estimating })?;
         field.keep_time()?;
         Ok(Self { field, problem: run.problem().ok_or(Error::Cancelled)?, run, corrected })
     }
@@ -104,6 +101,7 @@ impl<'a> Trained<'a> {
 impl Drawer for Trained<'_> {
     fn draw(&mut self, count: usize, _: &mut Random) -> Result<Vec<Draw>> {
         let plans = self.run.draw(count, self.corrected)?;
+        self.field.keep_time()?;
         Ok(plans.iter().map(|plan| self.field.adopt(&self.problem.exchanges, plan)).collect())
     }
 

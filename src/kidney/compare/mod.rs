@@ -17,6 +17,7 @@ use super::exchanges::Exchanges;
 use super::paper::Instance;
 use super::{Model, ModelKind, Pool, Value};
 use crate::deadline::Deadline;
+use crate::error::require;
 use crate::train::{Random, random_at};
 use crate::{Error, Gpu, Result, WeightedPoint, wasserstein};
 
@@ -174,6 +175,7 @@ pub fn compare(gpu: &Gpu, pool: &Pool, settings: &CompareSettings) -> Result<Com
 impl<'a> Field<'a> {
     fn new(gpu: &'a Gpu, pool: &'a Pool, settings: &'a CompareSettings) -> Result<Self> {
         settings.check()?;
+        require(pool.duties().is_empty(), "the methods cannot be compared under requirements")?;
         let deadline = Deadline::after(settings.time_limit);
         let listed = Exchanges::list(pool, &settings.rules, &deadline)?.ok_or(Error::Cancelled)?;
         let numbers = (0..listed.len()).map(|c| (listed.members(c).to_vec(), c)).collect();

@@ -133,10 +133,8 @@ impl CompareSettings {
     /// Fails with [`Error::Setting`](crate::Error::Setting) if a setting is out of its range.
     pub fn check(&self) -> Result<()> {
         self.rules.check()?;
-        require(
-            self.rules.objective.len() == 1,
-            "the methods are compared on one objective, not a ranked list",
-        )?;
+        let plain = matches!(&self.rules.objective[..], [level] if level.sense() > 0);
+        require(plain, "the methods are compared on one objective to maximise, not a ranked list")?;
         require((1..=4000).contains(&self.plans), "plans must be from 1 to 4000")?;
         let methods = &self.methods;
         require(

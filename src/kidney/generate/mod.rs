@@ -85,13 +85,26 @@ impl Generator {
     fn draw(&self, random: &mut Random) -> Result<Pool> {
         let fits = self.pairs.saturating_add(self.altruists) <= Self::MAX_SIZE;
         require(fits, &format!("at most {} pairs and altruists can be generated", Self::MAX_SIZE))?;
-        let [pairs, altruists] = [self.pairs, self.altruists].map(|mean| match Poisson::new(mean as f64) {
-            Ok(poisson) if self.poisson => random.sample(poisson) as usize,
-            _ => mean,
-        });
-        let (patients, altruist_groups) = match &self.demography {
-            Demography::Saidman(model) => (model.patients(pairs, random)?, model.altruist_groups),
-            Demography::Uk(model) => (model.patients(pairs, random)?, model.altruist_groups),
+        if self.poisson {
+            self.demography.poisson_pool([self.pairs as f64, self.altruists as f64], random)
+        } else {
+            self.demography.pool([self.pairs, self.altruists], random)
+        }
+    }
+}
+
+impl Demography {
+    /// A pool with Poisson numbers of pairs and of altruists.
+    pub(super) fn poisson_pool(&self, means: [f64; 2], random: &mut Random) -> Result<Pool> {
+        let counts =
+            means.map(|mean| Poisson::new(mean).map_or(0, |poisson| random.sample(poisson) as usize));
+        self.pool(counts, random)
+    }
+
+    fn pool(&self, [pairs, altruists]: [usize; 2], random: &mut Random) -> Result<Pool> {
+        let (patients, altruist_groups) = match self {
+            Self::Saidman(model) => (model.patients(pairs, random)?, model.altruist_groups),
+            Self::Uk(model) => (model.patients(pairs, random)?, model.altruist_groups),
         };
         let altruist_groups = Shares::new("altruist groups", &altruist_groups)?;
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::error::require;
-use crate::kidney::Rules;
 use crate::kidney::flow::FlowCourse;
+use crate::kidney::{Objective, Rules};
 
 /// What a model is, and how it learns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,11 +66,11 @@ impl TrainSettings {
             policy,
             rules: Rules::default(),
             generated: 512,
-            beta: 4.0,
+            beta: 16.0,
             pools: 8,
             each: 16,
-            learning_rate: 0.003,
-            schedule: 128_000,
+            learning_rate: 0.006,
+            schedule: 64_000,
             last_relu: false,
             epochs: 1,
             entropy: 0.0,
@@ -80,23 +80,25 @@ impl TrainSettings {
         };
         match policy {
             ModelKind::Paper => paper,
-            ModelKind::Flow => Self { pools: 4, each: 128, schedule: 2_000_000, ..paper },
-            ModelKind::QLearning => paper,
-            ModelKind::Ppo => Self { epochs: 4, ..paper },
-            ModelKind::PolicyGradient => paper,
+            ModelKind::Flow => {
+                Self { pools: 4, each: 128, learning_rate: 0.003, schedule: 1_500_000, ..paper }
+            }
+            ModelKind::QLearning => Self { beta: 128.0, learning_rate: 0.01, ..paper },
+            ModelKind::Ppo => Self { beta: 4.0, learning_rate: 0.002, epochs: 2, ..paper },
+            ModelKind::PolicyGradient => Self { beta: 4.0, learning_rate: 0.003, entropy: 0.1, ..paper },
         }
     }
 
     /// Fails with [`Error::Setting`](crate::Error::Setting) if a setting is out of its range.
     pub fn check(&self) -> Result<()> {
         self.rules.check()?;
-        require(self.rules.objective.len() == 1, "a model is trained for one objective, not a ranked list")?;
+        let plain = matches!(self.rules.objective[..], [Objective::Transplants | Objective::Weight]);
+        require(plain, "a model is trained for one objective: transplants or weight")?;
         require(self.generated <= 20_000, "at most 20,000 pools can be generated")?;
         require((0.0..=1e3).contains(&self.beta), "beta must be from 0 to 1000")?;
         let batch = self.pools.saturating_mul(self.each);
         require((1..=4096).contains(&batch), "pools times each must be from 1 to 4096")?;
-        let has_mean = self.each > 1 || [ModelKind::Paper, ModelKind::QLearning].contains(&self.policy);
-        require(has_mean, "each must be at least 2 for this policy")?;
+        require(self.each > 1 || self.policy == ModelKind::Paper, "each must be at least 2 for this policy")?;
         require(self.policy != ModelKind::Flow || self.each.is_multiple_of(2), "each must be even for flow")?;
         require(
             self.learning_rate > 0.0 && self.learning_rate <= 1.0,

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Model, ModelKind, Run, TrainSettings};
 use crate::deadline::Deadline;
+use crate::error::require;
 use crate::eval::Throughput;
 use crate::gflownet::Metrics;
 use crate::gpu::Stream;
@@ -49,6 +50,10 @@ impl Training {
     /// An untrained model, for these pools and the generated ones.
     pub fn new(gpu: &Gpu, given: &[Pool], settings: TrainSettings) -> Result<Self> {
         settings.check()?;
+        require(
+            given.iter().all(|pool| pool.duties().is_empty()),
+            "a model cannot be trained under requirements",
+        )?;
         let mut random = Random::seed_from_u64(settings.seed);
         let pools = [given.to_vec(), Generator::mixture(settings.generated, settings.seed)?].concat();
         let course: Box<dyn Course> = if settings.policy == ModelKind::Flow {

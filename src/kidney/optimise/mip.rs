@@ -30,6 +30,15 @@ pub(crate) enum Answer {
     Stopped(Option<Vec<usize>>),
 }
 
+impl Answer {
+    pub fn plan(self) -> Option<Vec<usize>> {
+        match self {
+            Self::Found(plan) | Self::Stopped(Some(plan)) => Some(plan),
+            _ => None,
+        }
+    }
+}
+
 /// What to look for among a query's plans.
 pub(crate) enum Goal<'a> {
     /// The best at this level.
@@ -38,6 +47,8 @@ pub(crate) enum Goal<'a> {
     Any,
     /// Any one, found by leaning towards the exchanges with the highest of these gains.
     Leaning(&'a [f64]),
+    /// The one whose exchanges have the highest sum of these gains.
+    Highest(&'a [f64]),
     /// One with some of the exchanges marked here, and preferably many. Each simplex step uses up patience.
     Novel { marked: &'a [bool], patience: &'a mut u64 },
 }
@@ -78,7 +89,7 @@ impl Query<'_> {
         let gain = |c: usize| match &*goal {
             Goal::Best(level) => exchanges.values(c)[*level] as f64,
             Goal::Any => exchanges.values(c)[exchanges.levels() - 1] as f64,
-            Goal::Leaning(gains) => gains[c],
+            Goal::Leaning(gains) | Goal::Highest(gains) => gains[c],
             Goal::Novel { marked, .. } => f64::from(marked[c]),
         };
         let variables: Vec<_> = columns.iter().map(|&c| (c, problem.add_binary_var(gain(c)))).collect();
@@ -113,10 +124,10 @@ impl Query<'_> {
         let largest =
             columns.iter().flat_map(|&c| exchanges.values(c)).fold(1, |most, value| value.abs().max(most));
         options.int_tol = (0.01 / largest as f64).clamp(1e-11, 1e-6);
-        options.tolerances.prune_epsilon = 0.0;
+        options.tolerances.prune_epsilon = if matches!(goal, Goal::Highest(_)) { 1e-9 } else { 0.0 };
         options.node_limit = Some(NODES_AT_A_TIME);
         options.time_limit = Some(deadline.left());
-        options.mip_gap = if matches!(goal, Goal::Best(_)) { 0.0 } else { f64::MAX };
+        options.mip_gap = if matches!(goal, Goal::Best(_) | Goal::Highest(_)) { 0.0 } else { f64::MAX };
         let mut resume = microlp::ResumeOptions::default();
         (resume.node_limit, resume.mip_gap) = (options.node_limit, Some(options.mip_gap));
         let (mut result, mut steps) = (problem.solve_with(options), 0);

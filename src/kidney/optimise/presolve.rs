@@ -2,10 +2,10 @@
 
 use super::mip::{Answer, Goal, Query};
 use super::prices::Prices;
-use crate::Result;
 use crate::deadline::Deadline;
 use crate::kidney::exchanges::Exchanges;
 use crate::kidney::{Plan, Pool, Rules, Value};
+use crate::{Error, Result};
 
 /// What scouting may spend, in simplex steps times columns: about three seconds. Counting steps in place of time
 /// lets a run repeat exactly.
@@ -37,7 +37,7 @@ pub(crate) struct Presolved {
 impl Presolved {
     /// Optimises level by level. `slack` lowers the last level's floor, and `None` removes it.
     pub fn new(pool: &Pool, rules: &Rules, slack: Option<Value>, deadline: &Deadline) -> Result<Self> {
-        let (listed, levels) = (Exchanges::list(pool, rules, deadline)?, rules.objective.len());
+        let (listed, levels) = (Exchanges::list(pool, rules, deadline)?, Exchanges::levels_of(pool, rules));
         let mut this = Self {
             proved: listed.is_some(),
             listed: listed.as_ref().map_or(0, Exchanges::len),
@@ -52,6 +52,14 @@ impl Presolved {
             let (prices, shares) = Prices::solve(&this.exchanges, &this.floors, deadline)?;
             this.round(&shares);
             this.proved = this.proved && this.optimise(&prices, deadline)?;
+            let met = this.optima()[0] * this.exchanges.units[0].0;
+            if !pool.duties().is_empty() && met < pool.duties().len() as i64 {
+                return Err(if this.proved {
+                    pool.unmet()
+                } else {
+                    Error::Limit("out of time before a plan with all that is required was found".into())
+                });
+            }
             if !this.proved {
                 break;
             }

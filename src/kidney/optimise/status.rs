@@ -21,11 +21,20 @@ pub enum Status {
     Unknown,
 }
 
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// The status of each vertex in `seen`, which says whether a plan on target is known that leaves it
-/// `[unmatched, matched]`. Two such plans prove `Sometimes`; a missing one is found or refuted by the MIP.
+/// `[unmatched, matched]`. Two such plans prove `Sometimes`; a missing one is found or refuted by the MIP,
+/// and is added to `plans`, which may be `complete`.
 pub(crate) fn prove(
     problem: &Presolved,
     mut seen: Vec<[bool; 2]>,
+    plans: &mut Vec<Vec<usize>>,
+    complete: bool,
     deadline: &Deadline,
 ) -> Result<Vec<Status>> {
     let holding = problem.exchanges.by_vertex();
@@ -33,7 +42,7 @@ pub(crate) fn prove(
         let matched = problem.exchanges.matched(plan);
         seen.iter_mut().zip(matched).for_each(|(seen, matched)| seen[usize::from(matched)] = true);
     };
-    problem.scouts.iter().chain([&problem.best]).for_each(|plan| witness(&mut seen, plan));
+    problem.scouts.iter().chain([&problem.best]).chain(&*plans).for_each(|plan| witness(&mut seen, plan));
     let mut query = problem.on_target();
     let mut statuses = Vec::new();
     for vertex in 0..seen.len() {
@@ -44,10 +53,12 @@ pub(crate) fn prove(
             Status::Always
         } else if (unmatched && matched) || problem.floors.is_empty() {
             Status::Sometimes
+        } else if complete {
+            if matched { Status::Always } else { Status::Never }
         } else {
             match query.clone().with_vertex(vertex, !matched).ask(Goal::Any, deadline)? {
                 Answer::Found(plan) | Answer::Stopped(Some(plan)) => {
-                    witness(&mut seen, &plan);
+                    witness(&mut seen, plans.push_mut(plan));
                     Status::Sometimes
                 }
                 Answer::Impossible => {

@@ -64,8 +64,7 @@ fn labels(pool: &Pool, with_groups: bool) -> Vec<BloodGroup> {
     let mut sorted = degrees.clone();
     sorted.sort_unstable_by(|a, b| b.cmp(a));
     let label = |(vertex, &degree): (u32, &usize)| {
-        let known =
-            pool.donors_of(vertex).filter_map(|donor| donor.blood_group).min().filter(|_| with_groups);
+        let known = pool.donor_group(vertex).filter(|_| with_groups);
         let [above, through] =
             [degree + 1, degree].map(|least| sorted.partition_point(|&other| other >= least));
         let rank = (above + through) as f64 / (2 * sorted.len()) as f64;

@@ -216,8 +216,9 @@ fn the_baselines_losses_have_the_slopes_of_their_formulas() {
         let mut clipped = 0;
         for i in 0..size {
             let advantage = merit(i) - (0..4).map(|other| merit(i / 4 * 4 + other)).sum::<f64>() / 4.0;
-            let (base, mut expected) = (f64::from(scores[i].log_flow), f64::from(trajectories[i].log_reward));
-            let mut base_slope = 0.0;
+            let mut expected = f64::from(trajectories[i].log_reward);
+            let base =
+                trajectories[i / 4 * 4..][..4].iter().map(|one| f64::from(one.log_reward) / 4.0).sum::<f64>();
             for at in steps(i).rev() {
                 let loss = |shift: f64| match formula {
                     Formula::PolicyGradient { proximal: false, .. } => -advantage * (log_p(at) + shift),
@@ -234,11 +235,9 @@ fn the_baselines_losses_have_the_slopes_of_their_formulas() {
                 assert_close(slopes[at].logit, slope, 1e-4, (formula, at));
                 let is_q = matches!(formula, Formula::QLearning { .. });
                 assert_close(slopes[at].log_sum, if is_q { 0.0 } else { -slope }, 1e-4, (formula, at));
-                base_slope += if is_q { slope } else { 0.0 };
                 clipped += usize::from(slope == 0.0);
                 expected = (1.0 - lambda) * (base + f64::from(scores[at].best)) + lambda * expected;
             }
-            assert_close(slopes[i].log_flow, base_slope, 1e-4, (formula, i));
         }
         assert_eq!(clipped > 0, formula == formulas[1], "{formula:?}");
     }

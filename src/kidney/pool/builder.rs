@@ -25,9 +25,11 @@ pub struct PoolBuilder {
     recipients: Vec<Recipient>,
     described: Vec<bool>,
     recipient_index: HashMap<String, usize>,
-    donors: Vec<Donor>,
+    pub(super) donors: Vec<Donor>,
     donor_index: HashMap<String, usize>,
     arcs: Vec<(usize, Offer)>,
+    /// Whether an arc with two scores is an error.
+    refuses_repeats: bool,
     pub(super) notes: Vec<String>,
 }
 
@@ -35,6 +37,11 @@ impl PoolBuilder {
     /// An empty pool.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// An empty pool in which no arc may have two scores.
+    pub(super) fn strict() -> Self {
+        Self { refuses_repeats: true, ..Self::default() }
     }
 
     /// Adds a donor with their own recipient. A recipient may have several donors.
@@ -62,6 +69,12 @@ impl PoolBuilder {
 
     /// Gives a recipient's attributes, before or after their donors.
     pub fn recipient(&mut self, recipient: Recipient) -> Result<&mut Self> {
+        if let Some(pra) = recipient.pra.filter(|pra| !(0.0..=1.0).contains(pra)) {
+            return Err(Error::Input(format!(
+                "recipient {}: the PRA, as a fraction, is {pra}; it must be from 0 to 1",
+                recipient.id
+            )));
+        }
         let index = self.mention(&recipient.id);
         if std::mem::replace(&mut self.described[index], true) {
             return Err(Error::Input(format!("recipient {} is listed twice", recipient.id)));
@@ -82,7 +95,7 @@ impl PoolBuilder {
 
     /// The finished pool.
     pub fn build(self) -> Result<Pool> {
-        let Self { recipients, recipient_index, donors, arcs, mut notes, .. } = self;
+        let Self { recipients, recipient_index, donors, arcs, mut notes, refuses_repeats, .. } = self;
         let mut members = vec![Vec::new(); recipients.len()];
         let mut vertex_of = Vec::new();
         for (index, donor) in donors.iter().enumerate() {
@@ -109,17 +122,35 @@ impl PoolBuilder {
             merged.entry((vertex_of[offer.donor], to as u32)).or_default().push(offer);
         }
         let mut graph = DiGraph::with_capacity(members.len(), merged.len());
-        for donors in members {
-            graph.add_node(donors);
+        for mut own in members {
+            own.sort_by_key(|&donor| &donors[donor].id);
+            graph.add_node(own);
         }
+        let mut repeated = None;
         for ((from, to), mut offers) in merged {
             // Ties go by id, so that the order of the file does not choose the donor.
             offers.sort_by_key(|offer| (offer.donor, Reverse(offer.score)));
+            if let Some(pair) = offers
+                .windows(2)
+                .find(|pair| pair[0].donor == pair[1].donor && pair[0].score != pair[1].score)
+            {
+                let (donor, recipient) = (&donors[pair[0].donor].id, &recipients[to as usize].id);
+                repeated.get_or_insert(format!(
+                    "donor {donor} to recipient {recipient} has the scores {} and {}",
+                    pair[0].score, pair[1].score
+                ));
+            }
             offers.dedup_by_key(|offer| offer.donor);
             offers.sort_by_key(|offer| (Reverse(offer.score), &donors[offer.donor].id));
             graph.add_edge(from.into(), to.into(), offers);
         }
-        Ok(Pool { contents: Arc::new(Contents { recipients, donors, graph, notes }), sha256: None })
+        match repeated {
+            Some(repeat) if refuses_repeats => return Err(Error::Input(repeat)),
+            repeat => notes.extend(
+                repeat.map(|repeat| format!("{repeat}; of a repeated arc, only the best score counts")),
+            ),
+        }
+        Ok(Pool::of(Arc::new(Contents { recipients, donors, vertex_of, graph, notes })))
     }
 
     fn mention(&mut self, id: &str) -> usize {

@@ -1,21 +1,25 @@
 //! A pool: recipients, donors, and who can give to whom.
 
 mod builder;
-mod json;
-mod wmd;
+mod formats;
+mod restrict;
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use petgraph::Direction;
+use petgraph::Direction::{self, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 pub use builder::PoolBuilder;
+pub use formats::{ReadOptions, csv_cell};
+pub use restrict::Party;
 
+use self::restrict::Duty;
 use super::Value;
-use crate::{Error, Result, input};
+use crate::{Error, Result};
 
 /// An ABO blood group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
@@ -34,6 +38,12 @@ impl BloodGroup {
     /// Whether a donor of this group can give to a recipient of that one.
     pub fn suits(self, recipient: Self) -> bool {
         self == Self::O || recipient == Self::AB || self == recipient
+    }
+}
+
+impl std::fmt::Display for BloodGroup {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(["O", "A", "B", "AB"][*self as usize])
     }
 }
 
@@ -63,6 +73,25 @@ pub struct Recipient {
     pub pra: Option<f64>,
 }
 
+impl Recipient {
+    /// The groups that results are given by.
+    pub const GROUPS: [&str; 7] = [
+        "blood group O",
+        "blood group A",
+        "blood group B",
+        "blood group AB",
+        "PRA below 20%",
+        "PRA 20 to 84%",
+        "PRA 85% or more",
+    ];
+
+    /// The recipient's places in [`GROUPS`](Self::GROUPS), as far as they are known.
+    pub fn groups(&self) -> impl Iterator<Item = usize> + use<> {
+        let band = self.pra.map(|pra| 4 + usize::from(pra >= 0.2) + usize::from(pra >= 0.85));
+        self.blood_group.map(|group| group as usize).into_iter().chain(band)
+    }
+}
+
 /// Someone willing to give a kidney.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Donor {
@@ -83,10 +112,11 @@ pub(crate) struct Offer {
     pub score: Value,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Contents {
     recipients: Vec<Recipient>,
     donors: Vec<Donor>,
+    vertex_of: Vec<u32>,
     /// Vertices are the recipients, then the altruists, each holding its donors. An arc holds the offer of
     /// every donor who can make that gift, best score first.
     graph: DiGraph<Vec<usize>, Vec<Offer>>,
@@ -99,38 +129,28 @@ struct Contents {
 #[derive(Clone, Debug)]
 pub struct Pool {
     contents: Arc<Contents>,
-    sha256: Option<String>,
+    sources: Vec<Source>,
+    /// What is required: as it was asked, and by vertex.
+    required: Vec<(Party, u32, Duty)>,
+    duties: BTreeMap<u32, Duty>,
+}
+
+/// A file that a pool was read from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Source {
+    /// Its path.
+    pub path: PathBuf,
+    /// The SHA-256 of its bytes.
+    pub sha256: String,
 }
 
 impl Pool {
     /// The most recipients and altruists, together, that a pool may have.
     pub const MAX_SIZE: usize = 20_000;
 
-    /// Reads a kep_solver `.json` file or a PrefLib `.wmd` file.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let (pool, sha256) = input::read(path, |text| match extension.as_str() {
-            "json" => Self::from_json(text),
-            "wmd" => Self::from_wmd(text),
-            _ => Err(Error::Input("the name must end in .json (kep_solver) or .wmd (PrefLib)".into())),
-        })?;
-        Ok(Self { sha256: Some(sha256), ..pool })
-    }
-
-    /// Parses kep_solver's JSON, schemas 1 to 3.
-    pub fn from_json(text: &str) -> Result<Self> {
-        json::parse(text)
-    }
-
-    /// The pool in kep_solver's JSON, schema 1.
-    pub fn to_json(&self) -> String {
-        json::write(self)
-    }
-
-    /// Parses PrefLib's `.wmd`, in the style from before or after September 2022.
-    pub fn from_wmd(text: &str) -> Result<Self> {
-        wmd::parse(text)
+    fn of(contents: Arc<Contents>) -> Self {
+        Self { contents, sources: Vec::new(), required: Vec::new(), duties: BTreeMap::new() }
     }
 
     /// Every recipient, in the order of first mention.
@@ -150,16 +170,9 @@ impl Pool {
 
     /// Every possible gift, with its score, in the order of the donors and then of the recipients.
     pub fn gifts(&self) -> impl Iterator<Item = (&Donor, &Recipient, Value)> {
-        let arcs = self.contents.graph.edge_references();
-        let mut gifts: Vec<_> = arcs
-            .flat_map(|arc| {
-                arc.weight().iter().map(move |offer| (offer.donor, arc.target().index(), offer.score))
-            })
-            .collect();
-        gifts.sort_unstable();
-        gifts
-            .into_iter()
-            .map(|(donor, recipient, score)| (&self.donors()[donor], &self.recipients()[recipient], score))
+        let own =
+            |(number, donor)| self.gifts_of(number).into_iter().map(move |(to, score)| (donor, to, score));
+        self.donors().iter().enumerate().flat_map(own)
     }
 
     /// What the input holds that plays no part in a plan, as sentences for the user.
@@ -167,9 +180,14 @@ impl Pool {
         &self.contents.notes
     }
 
-    /// The SHA-256 of the file that the pool was read from.
+    /// The file that the pool was read from, then any companions.
+    pub fn sources(&self) -> &[Source] {
+        &self.sources
+    }
+
+    /// The SHA-256 of the first of those.
     pub fn sha256(&self) -> Option<&str> {
-        self.sha256.as_deref()
+        self.sources.first().map(|source| source.sha256.as_str())
     }
 
     pub(crate) fn vertices(&self) -> usize {
@@ -180,21 +198,49 @@ impl Pool {
         vertex as usize >= self.recipients().len()
     }
 
-    pub(crate) fn donors_of(&self, vertex: u32) -> impl Iterator<Item = &Donor> {
-        self.contents.graph[NodeIndex::from(vertex)].iter().map(|&donor| &self.donors()[donor])
+    pub(crate) fn vertex_of(&self, donor: usize) -> u32 {
+        self.contents.vertex_of[donor]
     }
 
-    /// The far end and the best offer of each arc that leaves or enters `vertex`.
-    pub(crate) fn arcs(&self, vertex: u32, direction: Direction) -> impl Iterator<Item = (u32, Offer)> {
+    /// A vertex's donors, in the order of their ids.
+    pub(crate) fn donor_numbers(&self, vertex: u32) -> &[usize] {
+        &self.contents.graph[NodeIndex::from(vertex)]
+    }
+
+    pub(crate) fn donors_of(&self, vertex: u32) -> impl Iterator<Item = &Donor> {
+        self.donor_numbers(vertex).iter().map(|&donor| &self.donors()[donor])
+    }
+
+    /// Of the known groups of a vertex's donors, the first in the order O, A, B, AB.
+    pub(crate) fn donor_group(&self, vertex: u32) -> Option<BloodGroup> {
+        self.donors_of(vertex).filter_map(|donor| donor.blood_group).min()
+    }
+
+    /// The far end and the offers of each arc that leaves or enters `vertex`.
+    pub(crate) fn arcs(&self, vertex: u32, direction: Direction) -> impl Iterator<Item = (u32, &[Offer])> {
         self.contents.graph.edges_directed(vertex.into(), direction).map(move |arc| {
-            let end = if direction == Direction::Outgoing { arc.target() } else { arc.source() };
-            (end.index() as u32, arc.weight()[0])
+            let end = if direction == Outgoing { arc.target() } else { arc.source() };
+            (end.index() as u32, &arc.weight()[..])
         })
     }
 
-    /// The best offer of an arc that exists.
-    pub(crate) fn offer(&self, from: u32, to: u32) -> Offer {
+    /// The arcs that leave a vertex, in the order of their ends.
+    pub(crate) fn sorted_arcs(&self, vertex: u32) -> Vec<(u32, &[Offer])> {
+        let mut arcs: Vec<_> = self.arcs(vertex, Outgoing).collect();
+        arcs.sort_unstable_by_key(|arc| arc.0);
+        arcs
+    }
+
+    /// The offers of an arc, best first. There are none if there is no such arc.
+    pub(crate) fn offers(&self, from: u32, to: u32) -> &[Offer] {
         let graph = &self.contents.graph;
-        graph[graph.find_edge(from.into(), to.into()).expect("exchanges follow arcs")][0]
+        graph.find_edge(from.into(), to.into()).map_or(&[], |arc| &graph[arc])
+    }
+
+    fn gifts_of(&self, donor: usize) -> Vec<(&Recipient, Value)> {
+        let own = |(to, offers): (u32, &[Offer])| {
+            Some((&self.recipients()[to as usize], offers.iter().find(|offer| offer.donor == donor)?.score))
+        };
+        self.sorted_arcs(self.vertex_of(donor)).into_iter().filter_map(own).collect()
     }
 }

@@ -15,7 +15,7 @@ use crate::kidney::{Pool, Status};
 use crate::{Error, Estimate, Gpu, Result};
 
 /// What a run is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Stage {
     /// Listing the exchanges and proving the optimum.
@@ -64,7 +64,7 @@ pub struct Run {
     settings: SampleSettings,
     deadline: Deadline,
     stage: Stage,
-    solving: Background<Presolved>,
+    solving: Background<Arc<Presolved>>,
     proving: Option<Background<Vec<Status>>>,
     problem: Option<Arc<Presolved>>,
     /// Absent while solving, and when presolve leaves nothing to choose.
@@ -77,11 +77,32 @@ pub struct Run {
 impl Run {
     /// Starts a run. The time limit counts from here.
     pub fn new(gpu: &Gpu, pool: &Pool, settings: &SampleSettings) -> Result<Self> {
+        Self::after(gpu, pool, settings, |pool, settings, deadline| {
+            presolve(pool, settings, deadline).map(Arc::new)
+        })
+    }
+
+    /// Starts on a problem that is already presolved, and scouted, for these settings.
+    pub(crate) fn on(
+        gpu: &Gpu,
+        pool: &Pool,
+        settings: &SampleSettings,
+        problem: Arc<Presolved>,
+    ) -> Result<Self> {
+        Self::after(gpu, pool, settings, |_, _, _| Ok(problem))
+    }
+
+    fn after(
+        gpu: &Gpu,
+        pool: &Pool,
+        settings: &SampleSettings,
+        solve: impl FnOnce(&Pool, &SampleSettings, &Deadline) -> Result<Arc<Presolved>> + Send + 'static,
+    ) -> Result<Self> {
         settings.check()?;
         let deadline = Deadline::after(settings.time_limit);
         let solving = Background::spawn({
             let (pool, settings, deadline) = (pool.clone(), settings.clone(), deadline.clone());
-            move || presolve(&pool, &settings, &deadline)
+            move || solve(&pool, &settings, &deadline)
         });
         Ok(Self {
             gpu: gpu.clone(),
@@ -142,14 +163,20 @@ impl Run {
         self.complete(|_| ControlFlow::Continue(()))
     }
 
+    /// Advances until this stage, or a later one, is first reached.
+    pub(crate) fn advance_to(&mut self, stage: Stage) -> Result<()> {
+        while self.advance(1)?.stage < stage {}
+        Ok(())
+    }
+
     /// `count` plans of the presolved problem: from the target, or as the policies draw them. The run must
-    /// be past its training, and for the target past its estimates.
+    /// be past its training, and for the target past its estimates. There are fewer if time runs out.
     pub(crate) fn draw(&mut self, count: usize, corrected: bool) -> Result<Vec<Vec<usize>>> {
         let mut plans = Vec::new();
         while plans.len() < count {
             let wanted = count - plans.len();
             plans.extend(match &mut self.sampler {
-                _ if self.deadline.passed() => return Err(Error::Cancelled),
+                _ if self.deadline.passed() => break,
                 Some(sampler) if corrected => sampler.plans(wanted)?,
                 Some(sampler) => sampler.raw_plans(wanted)?,
                 None => self.problem.iter().map(|problem| problem.best.clone()).collect(),
@@ -203,8 +230,8 @@ impl Run {
         })
     }
 
-    fn start(&mut self, problem: Presolved) -> Result<Stage> {
-        let problem = self.problem.insert(Arc::new(problem));
+    fn start(&mut self, problem: Arc<Presolved>) -> Result<Stage> {
+        let problem = self.problem.insert(problem);
         if !problem.proved {
             return Ok(Stage::Done);
         }
@@ -232,7 +259,7 @@ impl Run {
             }
             seen.truncate(self.pool.recipients().len());
             let deadline = self.deadline.clone();
-            Background::spawn(move || status::prove(&problem, seen, &deadline))
+            Background::spawn(move || status::prove(&problem, seen, &mut Vec::new(), false, &deadline))
         });
         let Some(statuses) = proving.poll()? else { return Ok(Stage::Proving) };
         self.statuses = statuses;
@@ -256,7 +283,9 @@ impl Run {
             Some(sampler) => Some(sampler.estimates.raw.log_z()),
             None => (problem.proved && self.sampler.is_none()).then_some((0.0, 0.0)),
         };
-        let log_best = self.settings.target.beta() * best.value.to_f64();
+        let log_best = self.settings.target.beta()
+            * best.value.to_f64()
+            * rules.objective[rules.objective.len() - 1].sense() as f64;
         let chances = self.pool.recipients().iter().zip(&self.statuses).zip(0..).map(
             |((recipient, &status), vertex)| {
                 let estimate = sampler.and_then(|sampler| {

@@ -1,4 +1,4 @@
-//! kep_solver's JSON, schemas 1 to 3.
+//! kep_solver's JSON, schemas 1 to 3, and its YAML. They differ in little but the names of their keys.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -7,27 +7,27 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, json};
 
-use super::{BloodGroup, Donor, Pool, PoolBuilder, Recipient};
+use crate::kidney::{BloodGroup, Donor, Pool, PoolBuilder, Recipient};
 use crate::{Error, Result};
 
 #[derive(Deserialize)]
 #[serde(expecting = "a pool: an object with `data` or `donors`")]
-struct File {
+struct File<I> {
     schema: Option<Number>,
     #[serde(alias = "data")]
-    donors: Option<Entries<DonorEntry>>,
-    recipients: Option<Entries<RecipientEntry>>,
+    donors: Option<Entries<DonorEntry<I>>>,
+    recipients: Option<Entries<RecipientEntry<I>>>,
     failing_transplants: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "a donor: an object")]
-struct DonorEntry {
-    id: Option<Id>,
-    #[serde(alias = "sources")]
-    paired_recipients: Option<Vec<Id>>,
+struct DonorEntry<I> {
+    id: Option<I>,
+    #[serde(alias = "sources", alias = "recipients")]
+    paired_recipients: Option<Vec<I>>,
     #[serde(alias = "matches")]
-    outgoing_transplants: Option<Vec<Match>>,
+    outgoing_transplants: Option<Vec<Match<I>>>,
     #[serde(alias = "dage")]
     age: Option<Number>,
     bloodtype: Option<String>,
@@ -38,25 +38,42 @@ struct DonorEntry {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a match: an object with `recipient` and `score`")]
-struct Match {
-    recipient: Id,
+struct Match<I> {
+    #[serde(alias = "recipient_id")]
+    recipient: I,
     score: Number,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "a recipient: an object")]
-struct RecipientEntry {
-    id: Option<Id>,
+struct RecipientEntry<I> {
+    id: Option<I>,
     pra: Option<Number>,
-    #[serde(rename = "cPRA")]
+    #[serde(rename = "cPRA", alias = "cPra", alias = "cpra")]
     cpra: Option<Number>,
     bloodtype: Option<String>,
     bloodgroup: Option<String>,
     arrival: Option<IgnoredAny>,
 }
 
-pub(super) fn parse(text: &str) -> Result<Pool> {
-    let file: File = serde_json::from_str(text).map_err(|error| Error::Input(error.to_string()))?;
+pub(super) fn parse_json(text: &str) -> Result<PoolBuilder> {
+    gather::<Id>(serde_json::from_str(text).map_err(|error| Error::Input(error.to_string()))?)
+}
+
+/// An id is the text as written, so `'1'` and `1` are one person, and `007` keeps its zeros.
+pub(super) fn parse_yaml(text: &str) -> Result<PoolBuilder> {
+    // Aliases may add a little to what the text holds, but not without end.
+    let most = text.len() + 100_000;
+    let budget =
+        serde_saphyr::budget! { max_events: 2 * most, max_nodes: most, max_total_scalar_bytes: 16 * most };
+    let options = serde_saphyr::options! { budget: budget, with_snippet: false };
+    gather::<String>(
+        serde_saphyr::from_str_with_options(text, options)
+            .map_err(|error| Error::Input(error.to_string()))?,
+    )
+}
+
+fn gather<I: Into<String>>(file: File<I>) -> Result<PoolBuilder> {
     let schema = file.schema.map_or(1.0, |schema| schema.0);
     if ![1.0, 2.0, 3.0].contains(&schema) {
         return Err(Error::Input(format!("schema {schema} is not known; schemas 1 to 3 are")));
@@ -65,7 +82,7 @@ pub(super) fn parse(text: &str) -> Result<Pool> {
     let donors = file.donors.ok_or_else(|| Error::Input("there is no `data` or `donors`".into()))?;
 
     let mut pool = PoolBuilder::new();
-    let mut arcs = Vec::new();
+    let (mut arcs, mut over_time) = (Vec::new(), file.failing_transplants.is_some());
     for (place, (key, entry)) in donors.0.into_iter().enumerate() {
         let id = identify("donor", place, key, entry.id, first_schema)?;
         let wrong = |cause: &str| Error::Input(format!("donor {id}: {cause}"));
@@ -82,14 +99,14 @@ pub(super) fn parse(text: &str) -> Result<Pool> {
         }
         pool.donor(Donor {
             id: id.clone(),
-            recipient: own.pop().map(|id| id.0),
+            recipient: own.pop().map(Into::into),
             blood_group: group(entry.bloodtype.or(entry.bloodgroup), wrong)?,
             age: entry.age.map(|age| age.0),
         })?;
+        over_time |= entry.others.contains_key("arrival");
         arcs.push((id, entry.outgoing_transplants.unwrap_or_default()));
     }
 
-    let mut over_time = file.failing_transplants.is_some();
     for (place, (key, entry)) in file.recipients.into_iter().flat_map(|entries| entries.0).enumerate() {
         let id = identify("recipient", place, key, entry.id, first_schema)?;
         let wrong = |cause: &str| Error::Input(format!("recipient {id}: {cause}"));
@@ -104,47 +121,67 @@ pub(super) fn parse(text: &str) -> Result<Pool> {
 
     for (donor, matches) in arcs {
         for Match { recipient, score } in matches {
-            pool.arc(&donor, &recipient.0, score.0)?;
+            pool.arc(&donor, &recipient.into(), score.0)?;
         }
     }
-    pool.build()
+    Ok(pool)
 }
 
-pub(super) fn write(pool: &Pool) -> String {
-    let known = |mut person: Value| {
-        person.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        person
-    };
-    let mut gifts = pool.gifts().peekable();
-    let donors = pool.donors().iter().map(|donor| {
-        let own = std::iter::from_fn(|| gifts.next_if(|gift| gift.0.id == donor.id));
-        let matches: Vec<_> = own.map(|(_, to, score)| json!({"recipient": to.id, "score": score})).collect();
-        let sources = donor.recipient.as_ref().map(|id| [id]);
-        let entry = json!({"sources": sources, "bloodtype": donor.blood_group, "dage": donor.age, "matches": matches});
-        format!("{}: {}", json!(donor.id), known(entry))
-    });
-    let recipients = pool.recipients().iter().map(|recipient| {
-        let entry = json!({"bloodtype": recipient.blood_group, "pra": recipient.pra});
-        format!("{}: {}", json!(recipient.id), known(entry))
-    });
-    let [donors, recipients] =
-        [donors.collect::<Vec<_>>(), recipients.collect()].map(|lines| lines.join(",\n"));
+pub(super) fn to_json(pool: &Pool) -> String {
+    let [donors, recipients] = entries(pool, ["sources", "dage", "recipient"]).map(|lines| lines.join(",\n"));
     format!("{{\"data\": {{\n{donors}\n}},\n\"recipients\": {{\n{recipients}\n}}}}\n")
 }
 
+/// Each person is one line, in YAML's flow style.
+pub(super) fn to_yaml(pool: &Pool) -> String {
+    let map = |lines: Vec<String>| {
+        if lines.is_empty() { " {}".into() } else { format!("\n  {}", lines.join("\n  ")) }
+    };
+    let [donors, recipients] = entries(pool, ["recipients", "age", "recipient_id"]).map(map);
+    format!("schema: 1\ndonors:{donors}\nrecipients:{recipients}\n")
+}
+
+/// A line of JSON for each donor, and for each recipient.
+fn entries(pool: &Pool, [own, age, to]: [&str; 3]) -> [Vec<String>; 2] {
+    let line = |id: &str, mut fields: Value| {
+        fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        format!("{}: {fields}", json!(id))
+    };
+    let donors = pool.donors().iter().enumerate().map(|(number, donor)| {
+        let matches: Vec<_> =
+            pool.gifts_of(number).iter().map(|gift| json!({to: gift.0.id, "score": gift.1})).collect();
+        let sources = donor.recipient.as_ref().map(|id| [id]);
+        line(
+            &donor.id,
+            json!({own: sources, "bloodtype": donor.blood_group, age: donor.age, "matches": matches}),
+        )
+    });
+    let recipients = pool
+        .recipients()
+        .iter()
+        .map(|own| line(&own.id, json!({"bloodtype": own.blood_group, "pra": own.pra})));
+    [donors.collect(), recipients.collect()]
+}
+
 /// Schema 1 names people by their key, and later schemas by their inner `id`.
-fn identify(role: &str, place: usize, key: Option<String>, id: Option<Id>, by_key: bool) -> Result<String> {
-    let id = id.map(|id| id.0);
+fn identify(
+    role: &str,
+    place: usize,
+    key: Option<String>,
+    id: Option<impl Into<String>>,
+    by_key: bool,
+) -> Result<String> {
+    let id = id.map(Into::into);
     let found = if by_key { key.or(id) } else { id.or(key) };
     found.ok_or_else(|| Error::Input(format!("{role} number {} in the list has no `id`", place + 1)))
 }
 
-fn resembles(key: &str) -> Option<&'static str> {
+pub(super) fn resembles(key: &str) -> Option<&'static str> {
     let stem = |key: &str| -> String {
         let letters: String = key.chars().filter(char::is_ascii_alphabetic).collect();
         letters.to_lowercase().trim_end_matches(['e', 's']).into()
     };
-    let known = ["sources", "matches", "paired_recipients", "outgoing_transplants"];
+    let known = ["sources", "matches", "paired_recipients", "outgoing_transplants", "recipients"];
     known.into_iter().find(|known| stem(known) == stem(key))
 }
 
@@ -155,6 +192,12 @@ fn group(text: Option<String>, wrong: impl Fn(&str) -> Error) -> Result<Option<B
 
 /// An id, written as a string or as a number.
 struct Id(String);
+
+impl From<Id> for String {
+    fn from(id: Id) -> Self {
+        id.0
+    }
+}
 
 impl<'de> Deserialize<'de> for Id {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -1,23 +1,10 @@
 //! PrefLib's `.wmd`. Both styles number their names from 1; arcs count from 1 in the new and from 0 in the old.
 
-use super::{Pool, PoolBuilder};
+use std::fmt::Write;
+
+use super::Line;
+use crate::kidney::{Pool, PoolBuilder};
 use crate::{Error, Result};
-
-#[derive(Clone, Copy)]
-struct Line<'a> {
-    number: usize,
-    text: &'a str,
-}
-
-impl Line<'_> {
-    fn wrong(&self, cause: &str) -> Error {
-        Error::Input(format!("line {}: {cause}", self.number))
-    }
-
-    fn parse<T: std::str::FromStr>(&self, field: &str, what: &str) -> Result<T> {
-        field.trim().parse().map_err(|_| self.wrong(&format!("{:?} is not {what}", field.trim())))
-    }
-}
 
 /// What the two styles have in common.
 struct Sections<'a> {
@@ -29,17 +16,15 @@ struct Sections<'a> {
     first_vertex: usize,
 }
 
-pub(super) fn parse(text: &str) -> Result<Pool> {
-    let lines = text.lines().zip(1..).map(|(text, number)| Line { number, text: text.trim() });
-    let lines: Vec<_> = lines.filter(|line| !line.text.trim_matches(',').is_empty()).collect();
-    let first = lines.first().ok_or_else(|| Error::Input("the file is empty".into()))?;
-    let file = if first.text.starts_with('#') { new_style(&lines)? } else { old_style(&lines)? };
+pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
+    let lines = Line::all(text)?;
+    let file = if lines[0].text.starts_with('#') { new_style(&lines)? } else { old_style(&lines)? };
 
-    let mut pool = PoolBuilder::new();
+    let mut pool = PoolBuilder::strict();
     let mut is_pair = Vec::new();
     for (&(line, number, name), expected) in file.names.iter().zip(1_usize..) {
         if line.parse::<usize>(number, "a vertex number")? != expected {
-            return Err(line.wrong(&format!("the name of vertex {expected} should be here")));
+            return Err(line.wrong(format!("the name of vertex {expected} should be here")));
         }
         let (id, kind) = (expected.to_string(), name.trim().trim_matches('"').to_lowercase());
         is_pair.push(kind.starts_with("pair"));
@@ -48,7 +33,7 @@ pub(super) fn parse(text: &str) -> Result<Pool> {
         } else if ["altruist", "alturist", "ndd"].iter().any(|word| kind.starts_with(word)) {
             pool.altruist(&id)?;
         } else {
-            return Err(line.wrong(&format!("the name {:?} must start with Pair or Altruist", name.trim())));
+            return Err(line.wrong(format!("the name {:?} must start with Pair or Altruist", name.trim())));
         }
     }
 
@@ -61,14 +46,14 @@ pub(super) fn parse(text: &str) -> Result<Pool> {
             let index = number.checked_sub(file.first_vertex).filter(|&index| index < is_pair.len());
             index.ok_or_else(|| {
                 let (count, first) = (is_pair.len(), file.first_vertex);
-                line.wrong(&format!("there is no vertex {number}: {count} are named, counted from {first}"))
+                line.wrong(format!("there is no vertex {number}: {count} are named, counted from {first}"))
             })
         };
         let (from, to, weight) = (vertex(from)?, vertex(to)?, line.parse(weight, "a weight")?);
         // PrefLib closes chains with dummy arcs into the altruists.
         if is_pair[to] {
             pool.arc(&(from + 1).to_string(), &(to + 1).to_string(), weight)
-                .map_err(|error| line.wrong(&error.to_string()))?;
+                .map_err(|error| line.wrong(error))?;
         }
     }
 
@@ -78,7 +63,7 @@ pub(super) fn parse(text: &str) -> Result<Pool> {
             return Err(Error::Input(format!("the header says {promised} {what}, but the file has {found}")));
         }
     }
-    pool.build()
+    Ok(pool)
 }
 
 fn new_style<'a>(lines: &[Line<'a>]) -> Result<Sections<'a>> {
@@ -122,4 +107,29 @@ fn old_style<'a>(lines: &[Line<'a>]) -> Result<Sections<'a>> {
     });
     let names = names.collect::<Result<_>>()?;
     Ok(Sections { vertex_count, arc_count, names, arcs: arcs.to_vec(), first_vertex: 0 })
+}
+
+/// In the new style, with PrefLib's arcs of weight 0 from each pair to each altruist.
+pub(super) fn write(pool: &Pool) -> String {
+    let (pairs, vertices) = (pool.recipients().len(), pool.vertices());
+    let (mut names, mut arcs) = (String::new(), Vec::new());
+    for number in 1..=vertices {
+        let _ = writeln!(
+            names,
+            "# ALTERNATIVE NAME {number}: {} {number}",
+            if number <= pairs { "Pair" } else { "Altruist" }
+        );
+        let own = pool.sorted_arcs(number as u32 - 1).into_iter();
+        arcs.extend(own.map(|(to, offers)| format!("{number},{},{}\n", to + 1, offers[0].score)));
+        arcs.extend(
+            (pairs + 1..=vertices)
+                .filter(|_| number <= pairs)
+                .map(|altruist| format!("{number},{altruist},0\n")),
+        );
+    }
+    format!(
+        "# DATA TYPE: wmd\n# NUMBER ALTERNATIVES: {vertices}\n# NUMBER EDGES: {}\n{names}{}",
+        arcs.len(),
+        arcs.concat()
+    )
 }

@@ -1,0 +1,201 @@
+//! Column generation. A row is a recipient who may or may not be matched, and a column is the rows that a plan matches.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use microlp::{ComparisonOp, OptimizationDirection, Problem};
+use rand::{RngExt, SeedableRng};
+
+use super::master::{self, Aim, Solved};
+use crate::deadline::Deadline;
+use crate::kidney::Status;
+use crate::kidney::optimise::mip::{Answer, Goal};
+use crate::kidney::optimise::presolve::Presolved;
+use crate::train::Random;
+use crate::{Error, Result};
+
+/// A column helps if it passes the bar by more than this.
+const TOLERANCE: f64 = 2e-7;
+/// In a round: the most columns that come from the bank, and how many the MIP is asked for under noisy gains.
+const FROM_BANK: usize = 48;
+const NOISY: usize = 16;
+
+/// Plans, each with a weight.
+pub(super) type Shares = Vec<(Vec<usize>, f64)>;
+
+pub(super) struct Columns<'a> {
+    problem: &'a Presolved,
+    deadline: &'a Deadline,
+    /// Each row's vertex.
+    pub rows: Vec<usize>,
+    /// Every column known, with the best plan known for it, and those that the master problem has.
+    bank: IndexMap<Vec<u32>, Vec<usize>>,
+    active: BTreeSet<usize>,
+    /// Whether the bank is all that is needed.
+    complete: bool,
+    /// Whether time ran out before a proof.
+    pub stopped: bool,
+    random: Random,
+}
+
+impl<'a> Columns<'a> {
+    pub fn new(
+        problem: &'a Presolved,
+        statuses: &[Status],
+        plans: &[Vec<usize>],
+        complete: bool,
+        seed: u64,
+        deadline: &'a Deadline,
+    ) -> Self {
+        let mut covered = vec![false; problem.exchanges.vertices];
+        let mut covers = |plan: &&Vec<usize>| {
+            let members = plan.iter().flat_map(|&c| problem.exchanges.members(c));
+            members.filter(|&&vertex| !std::mem::replace(&mut covered[vertex as usize], true)).count() > 0
+        };
+        let first: Vec<_> = plans[..1].iter().chain(plans.iter().filter(&mut covers)).collect();
+        let rows = (0..statuses.len())
+            .filter(|&vertex| covered[vertex] && statuses[vertex] != Status::Always)
+            .collect();
+        let (bank, active, random) = (IndexMap::new(), BTreeSet::new(), Random::seed_from_u64(seed));
+        let mut columns = Self { problem, deadline, rows, bank, active, complete, stopped: false, random };
+        columns.active = first.into_iter().map(|plan| columns.add(plan.clone())).collect();
+        for plan in plans {
+            columns.add(plan.clone());
+        }
+        columns
+    }
+
+    fn add(&mut self, plan: Vec<usize>) -> usize {
+        let (exchanges, matched) = (&self.problem.exchanges, self.problem.exchanges.matched(&plan));
+        let entry = self
+            .bank
+            .entry((0..self.rows.len() as u32).filter(|&row| matched[self.rows[row as usize]]).collect());
+        let (index, known) = (entry.index(), entry.or_insert_with(|| plan.clone()));
+        if exchanges.total(&plan) > exchanges.total(known) {
+            *known = plan;
+        }
+        index
+    }
+
+    fn column(&self, index: usize) -> &[u32] {
+        self.bank.get_index(index).expect("the bank only grows").0
+    }
+
+    fn excess(&self, solved: &Solved, index: usize) -> f64 {
+        self.column(index).iter().map(|&row| solved.gains[row as usize]).sum::<f64>() - solved.bar
+    }
+
+    /// Solves the master problem over all plans: columns are added until it is proved that no other would help.
+    pub fn solve(&mut self, aim: &Aim) -> Result<Solved> {
+        let mut last_loss = f64::MAX;
+        loop {
+            let columns: Vec<&[u32]> = self.active.iter().map(|&index| self.column(index)).collect();
+            let solved = master::solve(&columns, self.rows.len(), aim)?;
+            self.stopped |= self.deadline.passed();
+            let new = if self.stopped { Vec::new() } else { self.price(&solved)? };
+            if new.is_empty() {
+                return Ok(solved);
+            }
+            // Idle columns go back to the bank, but only after a gain, so that the rounds cannot go in a circle.
+            if self.active.len() > 2 * self.rows.len() && solved.loss < last_loss - 1e-6 {
+                let in_use = self
+                    .active
+                    .iter()
+                    .zip(&solved.probabilities)
+                    .filter(|&(&index, &p)| p > -self.excess(&solved, index) * 1e-3);
+                self.active = in_use.map(|(&index, _)| index).collect();
+            }
+            last_loss = last_loss.min(solved.loss);
+            self.active.extend(new);
+        }
+    }
+
+    /// Columns to add, or none if none would help: from the bank, from quick tries of the MIP, or from its proof.
+    fn price(&mut self, solved: &Solved) -> Result<Vec<usize>> {
+        // No column of the master problem truly passes the bar, so those that seem to show how exact its prices are.
+        let noise = self.active.iter().map(|&index| self.excess(solved, index)).fold(0.0, f64::max);
+        let helps = |this: &Self, index: usize| {
+            !this.active.contains(&index) && this.excess(solved, index) > TOLERANCE + 4.0 * noise
+        };
+        let mut new: Vec<usize> = (0..self.bank.len()).filter(|&index| helps(self, index)).collect();
+        new.sort_by_cached_key(|&index| -(1e9 * self.excess(solved, index)) as i64);
+        new.truncate(FROM_BANK);
+        if self.complete || new.len() >= FROM_BANK / 2 {
+            return Ok(new);
+        }
+        let largest = solved.gains.iter().fold(1e-9, |most, gain| gain.abs().max(most));
+        for attempt in 0..NOISY {
+            let spread = if attempt == 0 { 0.0 } else { 0.3 * largest.min(0.3) * 0.5_f64.powi(attempt as i32 % 8) };
+            let mut gains = vec![0.0; self.problem.exchanges.vertices];
+            for (&vertex, gain) in self.rows.iter().zip(&solved.gains) {
+                gains[vertex] = 1e3 * (gain + spread * self.random.random_range(-1.0..1.0)) / largest;
+            }
+            let exchanges = &self.problem.exchanges;
+            let gains: Vec<f64> = (0..exchanges.len())
+                .map(|c| exchanges.members(c).iter().map(|&v| gains[v as usize]).sum())
+                .collect();
+            let mut ask = |goal| {
+                let answer = self.problem.on_target().ask(goal, self.deadline)?;
+                self.stopped |= !matches!(answer, Answer::Found(_));
+                Ok::<_, Error>(
+                    answer.plan().map(|plan| self.add(plan)).map(|index| (index, helps(self, index))),
+                )
+            };
+            let mut found = ask(Goal::Leaning(&gains))?;
+            if attempt == 0 && new.is_empty() && !found.is_some_and(|found| found.1) {
+                found = ask(Goal::Highest(&gains))?;
+                if !found.is_some_and(|found| found.1) {
+                    break;
+                }
+            }
+            new.extend(found.map(|found| found.0));
+        }
+        Ok(new)
+    }
+
+    /// A lottery with the same chances as the last solution, and at most one plan more than there are rows.
+    ///
+    /// An interior-point method spreads its weight over every column that it can. The simplex method ends on few.
+    pub fn shorten(&self, solved: &Solved) -> Result<Shares> {
+        let mut problem = Problem::new(OptimizationDirection::Minimize);
+        let mut rows = vec![Vec::new(); self.rows.len() + 1];
+        let mut wanted = vec![0.0; rows.len()];
+        let used = self.active.iter().zip(&solved.probabilities).filter(|(_, p)| **p > 1e-9);
+        let mut variables = Vec::new();
+        for (&index, probability) in used {
+            let variable = variables.push_mut((index, problem.add_var(-probability, (0.0, f64::INFINITY)))).1;
+            for row in self.column(index).iter().map(|&row| row as usize).chain([self.rows.len()]) {
+                rows[row].push((variable, 1.0));
+                wanted[row] += probability;
+            }
+        }
+        for (mut row, wanted) in rows.into_iter().zip(wanted) {
+            row.extend([1.0, -1.0].map(|sign| (problem.add_var(1e3, (0.0, f64::INFINITY)), sign)));
+            problem.add_constraint(row, ComparisonOp::Eq, 100.0 * wanted);
+        }
+        let outcome = problem.solve().map_err(|error| Error::Solver(error.to_string()))?;
+        let solution = outcome
+            .solution()
+            .ok_or_else(|| Error::Solver("the list of plans could not be shortened".into()))?;
+        let kept =
+            variables.into_iter().map(|(index, variable)| (index, solution.var_value(variable) / 100.0));
+        kept.filter(|kept| kept.1 > 1e-6).map(|(index, share)| Ok((self.best_plan(index)?, share))).collect()
+    }
+
+    /// With a slack, the plans that match the same recipients may differ in value.
+    fn best_plan(&self, index: usize) -> Result<Vec<usize>> {
+        let (problem, known) = (self.problem, &self.bank[index]);
+        if !problem.proved || problem.exchanges.total(known) == problem.optima() {
+            return Ok(known.clone());
+        }
+        let matched = problem.exchanges.matched(known);
+        let query = self
+            .rows
+            .iter()
+            .fold(problem.on_target(), |query, &vertex| query.with_vertex(vertex, matched[vertex]));
+        Ok(match query.ask(Goal::Best(problem.exchanges.levels() - 1), self.deadline)? {
+            Answer::Found(plan) => plan,
+            _ => known.clone(),
+        })
+    }
+}

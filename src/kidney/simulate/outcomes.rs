@@ -1,0 +1,137 @@
+//! What replicates count, and the means and intervals over many of them.
+
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::MatchPolicy;
+use crate::kidney::Recipient;
+use crate::{Error, Result};
+
+/// Counts over one group of recipients, in one replicate under one policy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// How many joined.
+    pub arrivals: u64,
+    /// How many got a kidney.
+    pub transplants: u64,
+    /// How many left without one.
+    pub departures: u64,
+    /// The rounds that those who got a kidney had waited, in all.
+    pub waited: u64,
+    /// The same for everyone, up to their transplant, their leaving or the end.
+    pub stayed: u64,
+}
+
+impl Tally {
+    /// The groups: everyone, then by [`Recipient::GROUPS`].
+    pub const GROUPS: [&str; 8] = {
+        let [o, a, b, ab, low, middle, high] = Recipient::GROUPS;
+        ["all", o, a, b, ab, low, middle, high]
+    };
+}
+
+/// A recipient's places in [`Tally::GROUPS`].
+pub(super) fn groups_of(recipient: &Recipient) -> impl Iterator<Item = usize> {
+    [0].into_iter().chain(recipient.groups().map(|group| group + 1))
+}
+
+/// One history, lived under each policy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Replicate {
+    /// Its number.
+    pub number: u64,
+    /// For each policy, a tally for each of [`Tally::GROUPS`].
+    pub tallies: Vec<(MatchPolicy, Vec<Tally>)>,
+}
+
+/// A mean, with a 95% confidence interval. That is absent with one replicate.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Interval {
+    /// The mean.
+    pub mean: f64,
+    /// The interval's lower end.
+    pub low: Option<f64>,
+    /// Its upper end.
+    pub high: Option<f64>,
+}
+
+/// How one group fares under one policy. A figure is absent where nobody counts towards it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Outcomes {
+    /// The policy.
+    pub policy: MatchPolicy,
+    /// One of [`Tally::GROUPS`].
+    pub group: &'static str,
+    /// Arrivals in a replicate.
+    pub arrivals: Option<Interval>,
+    /// Transplants in a replicate.
+    pub transplants: Option<Interval>,
+    /// The same, less those under the first policy in the same replicate.
+    pub gain: Option<Interval>,
+    /// The share of arrivals who got a kidney.
+    pub transplanted: Option<Interval>,
+    /// The share who left without one.
+    pub departed: Option<Interval>,
+    /// The rounds that one who got a kidney had waited.
+    pub waiting_time: Option<Interval>,
+    /// The rounds that anyone waited, up to their transplant, their leaving or the end.
+    pub time_in_pool: Option<Interval>,
+}
+
+/// The outcomes for each group that has anyone in it, under each policy.
+pub(super) fn summarise(replicates: &[Replicate]) -> Result<Vec<Outcomes>> {
+    let Some(first) = replicates.first() else { return Ok(Vec::new()) };
+    let shape = || first.tallies.iter().map(|own| (own.0, Tally::GROUPS.len()));
+    if let Some(odd) =
+        replicates.iter().find(|one| !one.tallies.iter().map(|own| (own.0, own.1.len())).eq(shape()))
+    {
+        return Err(Error::Input(format!(
+            "replicate {} has other policies or groups than the rest",
+            odd.number
+        )));
+    }
+
+    let mut outcomes = Vec::new();
+    for (place, group) in Tally::GROUPS.into_iter().enumerate() {
+        for (index, &(policy, _)) in first.tallies.iter().enumerate() {
+            // Each replicate's two terms, from its tally and from that under the first policy.
+            let over = |terms: fn(Tally, Tally) -> [u64; 3]| {
+                let terms =
+                    replicates.iter().map(|one| terms(one.tallies[index].1[place], one.tallies[0].1[place]));
+                ratio(
+                    &terms
+                        .map(|[more, less, below]| [more as f64 - less as f64, below as f64])
+                        .collect::<Vec<_>>(),
+                )
+            };
+            let row = Outcomes {
+                policy,
+                group,
+                arrivals: over(|own, _| [own.arrivals, 0, 1]),
+                transplants: over(|own, _| [own.transplants, 0, 1]),
+                gain: over(|own, first| [own.transplants, first.transplants, 1]),
+                transplanted: over(|own, _| [own.transplants, 0, own.arrivals]),
+                departed: over(|own, _| [own.departures, 0, own.arrivals]),
+                waiting_time: over(|own, _| [own.waited, 0, own.transplants]),
+                time_in_pool: over(|own, _| [own.stayed, 0, own.arrivals]),
+            };
+            outcomes.extend((place == 0 || row.transplanted.is_some()).then_some(row));
+        }
+    }
+    Ok(outcomes)
+}
+
+/// The ratio of two sums over the replicates, with Student's interval on its linearised error.
+fn ratio(terms: &[[f64; 2]]) -> Option<Interval> {
+    let (count, [above, below]) =
+        (terms.len() as f64, [0, 1].map(|side| terms.iter().map(|term| term[side]).sum::<f64>()));
+    let mean = (below > 0.0).then_some(above / below)?;
+    let squares: f64 = terms.iter().map(|[above, below]| (above - mean * below).powi(2)).sum();
+    let quantile = StudentsT::new(0.0, 1.0, count - 1.0).ok().map(|student| student.inverse_cdf(0.975));
+    let half = quantile.map(|quantile| quantile * (squares * count / (count - 1.0)).sqrt() / below);
+    Some(Interval { mean, low: half.map(|half| mean - half), high: half.map(|half| mean + half) })
+}
