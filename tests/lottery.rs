@@ -24,7 +24,11 @@ impl Sets {
         let chances: Vec<_> = gains.iter().map(|&gain| problem.add_var(gain, (0.0, 1.0))).collect();
         problem.add_constraint(&shares[..], ComparisonOp::Eq, 1.0);
         for (recipient, &chance) in self.possible.iter().zip(&chances) {
-            let terms = shares.iter().zip(&self.sets).filter(|(_, set)| set.contains(recipient)).map(|(term, _)| *term);
+            let terms = shares
+                .iter()
+                .zip(&self.sets)
+                .filter(|(_, set)| set.contains(recipient))
+                .map(|(term, _)| *term);
             problem.add_constraint(terms.chain([(chance, -1.0)]).collect::<Vec<_>>(), ComparisonOp::Eq, 0.0);
         }
         build(&mut problem, &chances);
@@ -33,7 +37,13 @@ impl Sets {
 
     /// The most that any lottery gains over these chances, along a gradient.
     fn ascent(&self, chances: &[f64], gradient: impl Fn(f64) -> f64) -> f64 {
-        let step = |set: &BTreeSet<usize>| self.possible.iter().zip(chances).map(|(r, &c)| gradient(c) * (f64::from(set.contains(r)) - c)).sum();
+        let step = |set: &BTreeSet<usize>| {
+            self.possible
+                .iter()
+                .zip(chances)
+                .map(|(r, &c)| gradient(c) * (f64::from(set.contains(r)) - c))
+                .sum()
+        };
         self.sets.iter().map(step).fold(f64::MIN, f64::max)
     }
 }
@@ -41,18 +51,38 @@ impl Sets {
 fn check(toy: &Toy, settings: &LotterySettings, found: &Lottery) {
     let truth = toy.truth(&settings.rules, Target::Slack(settings.slack));
     let sets: BTreeSet<_> = truth.plans.keys().map(recipients).collect();
-    let all = Sets { possible: Vec::from_iter(sets.iter().flatten().copied().collect::<BTreeSet<_>>()), sets: Vec::from_iter(sets) };
-    let plans: Vec<_> = found.plans.iter().map(|prize| (toy.check(&prize.plan, &settings.rules), prize.probability)).collect();
+    let all = Sets {
+        possible: Vec::from_iter(sets.iter().flatten().copied().collect::<BTreeSet<_>>()),
+        sets: Vec::from_iter(sets),
+    };
+    let plans: Vec<_> = found
+        .plans
+        .iter()
+        .map(|prize| (toy.check(&prize.plan, &settings.rules), prize.probability))
+        .collect();
     assert!(found.proved && plans.iter().all(|(plan, p)| truth.plans.contains_key(plan) && *p > 0.0));
-    assert!(settings.rule == Fairness::Uniform && truth.plans.len() <= 500 || plans.len() <= all.possible.len() + 1);
+    assert!(
+        settings.rule == Fairness::Uniform && truth.plans.len() <= 500
+            || plans.len() <= all.possible.len() + 1
+    );
     assert_close(plans.iter().map(|plan| plan.1).sum(), 1.0, 1e-12, "total");
-    assert_close(found.expected_value, found.plans.iter().map(|prize| prize.probability * prize.plan.value.to_f64()).sum(), 1e-9, "value");
+    assert_close(
+        found.expected_value,
+        found.plans.iter().map(|prize| prize.probability * prize.plan.value.to_f64()).sum(),
+        1e-9,
+        "value",
+    );
 
-    let chance_of = |recipient: usize| plans.iter().filter(|plan| recipients(&plan.0).contains(&recipient)).map(|plan| plan.1).sum::<f64>();
+    let chance_of = |recipient: usize| {
+        plans.iter().filter(|plan| recipients(&plan.0).contains(&recipient)).map(|plan| plan.1).sum::<f64>()
+    };
     for own in &found.chances {
         let (uniform, count) = truth.chance(&own.recipient);
         assert_close(own.chance, chance_of(own.recipient[1..].parse().unwrap()), 1e-12, own);
-        assert_eq!([own.status == Status::Never, own.status == Status::Always], [count == 0, count == truth.plans.len()]);
+        assert_eq!(
+            [own.status == Status::Never, own.status == Status::Always],
+            [count == 0, count == truth.plans.len()]
+        );
         if settings.rule == Fairness::Uniform {
             assert_close(own.chance, uniform, 1e-4 + 5.0 * own.stderr, own);
         }
@@ -69,7 +99,11 @@ fn check(toy: &Toy, settings: &LotterySettings, found: &Lottery) {
             let gains: Vec<f64> = (0..count).map(|other| f64::from(other == own)).collect();
             let best = all.best(&gains, |problem, variables| {
                 for (&variable, &chance) in variables.iter().zip(&chances) {
-                    problem.add_constraint([(variable, 1.0)], ComparisonOp::Ge, chance.min(chances[own]) - 1e-9);
+                    problem.add_constraint(
+                        [(variable, 1.0)],
+                        ComparisonOp::Ge,
+                        chance.min(chances[own]) - 1e-9,
+                    );
                 }
             });
             assert_close(best, chances[own], 1e-4, what);
@@ -77,7 +111,9 @@ fn check(toy: &Toy, settings: &LotterySettings, found: &Lottery) {
         Fairness::Maximin => {
             let best = all.best(&none, |problem, variables| {
                 let level = problem.add_var(1.0, (0.0, 1.0));
-                variables.iter().for_each(|&variable| problem.add_constraint([(variable, 1.0), (level, -1.0)], ComparisonOp::Ge, 0.0));
+                variables.iter().for_each(|&variable| {
+                    problem.add_constraint([(variable, 1.0), (level, -1.0)], ComparisonOp::Ge, 0.0)
+                });
             });
             assert_close(least, best, 1e-5, what);
         }
@@ -86,8 +122,14 @@ fn check(toy: &Toy, settings: &LotterySettings, found: &Lottery) {
                 for own in 0..count {
                     let distance = problem.add_var(-1.0, (0.0, 1.0));
                     for sign in [1.0, -1.0] {
-                        let terms = (0..count).map(|other| (variables[other], sign * (f64::from(other == own) - 1.0 / count as f64)));
-                        problem.add_constraint(terms.chain([(distance, 1.0)]).collect::<Vec<_>>(), ComparisonOp::Ge, 0.0);
+                        let terms = (0..count).map(|other| {
+                            (variables[other], sign * (f64::from(other == own) - 1.0 / count as f64))
+                        });
+                        problem.add_constraint(
+                            terms.chain([(distance, 1.0)]).collect::<Vec<_>>(),
+                            ComparisonOp::Ge,
+                            0.0,
+                        );
                     }
                 }
             });
@@ -99,14 +141,24 @@ fn check(toy: &Toy, settings: &LotterySettings, found: &Lottery) {
     }
 }
 
-const RULES: [Fairness; 6] = [Fairness::Leximin, Fairness::Maximin, Fairness::Nash, Fairness::L1, Fairness::L2, Fairness::Uniform];
+const RULES: [Fairness; 6] =
+    [Fairness::Leximin, Fairness::Maximin, Fairness::Nash, Fairness::L1, Fairness::L2, Fairness::Uniform];
 
 #[test]
 fn every_rule_is_met_without_an_adapter() {
     let mut large = 0;
     for case in 0..120_usize {
-        let toy = Toy::random(case as u64, 5 + case % 8, case % 3, 0.17 + 0.02 * (case % 5) as f64, &[1_000_000, 1_000_000, 500_000]);
-        let rules = Rules { objective: [vec![Transplants], vec![Weight], vec![Transplants, Weight]][case / 3 % 3].clone(), ..Default::default() };
+        let toy = Toy::random(
+            case as u64,
+            5 + case % 8,
+            case % 3,
+            0.17 + 0.02 * (case % 5) as f64,
+            &[1_000_000, 1_000_000, 500_000],
+        );
+        let rules = Rules {
+            objective: [vec![Transplants], vec![Weight], vec![Transplants, Weight]][case / 3 % 3].clone(),
+            ..Default::default()
+        };
         let slack = [0.0, 1.0, 3.0, 0.0, 5.0][case / 2 % 5];
         large += usize::from(toy.truth(&rules, Target::Slack(slack)).plans.len() > 500);
         for rule in RULES {
@@ -139,9 +191,15 @@ fn a_draw_follows_the_published_steps_and_the_probabilities() {
     assert_eq!((drawn.ticket, drawn.tickets), (0xba7816bf8f01cfe % 1_000_000_000, 1_000_000_000));
     let mut wins = [0.0; 3];
     for drawn in (0..20_000).map(|seed| draw(&plans, &seed.to_string()).unwrap()) {
-        assert_eq!(drawn.number, 1 + [600_000_000, 900_000_000].iter().filter(|&&end| drawn.ticket >= end).count());
+        assert_eq!(
+            drawn.number,
+            1 + [600_000_000, 900_000_000].iter().filter(|&&end| drawn.ticket >= end).count()
+        );
         wins[drawn.number - 1] += 1.0 / 2e4;
     }
     plans.iter().zip(wins).for_each(|(prize, share)| assert_close(share, prize.probability, 0.015, "wins"));
-    assert!(matches!(draw(&plans[1..], "abc"), Err(Error::Input(_))) && matches!(draw(&plans, " "), Err(Error::Setting(_))));
+    assert!(
+        matches!(draw(&plans[1..], "abc"), Err(Error::Input(_)))
+            && matches!(draw(&plans, " "), Err(Error::Setting(_)))
+    );
 }

@@ -5,7 +5,9 @@ mod common;
 use std::collections::BTreeSet;
 
 use common::{Identity, Toy, assert_close, gpu};
-use kepflow::kidney::{Candidate, Objective, Party, Pool, Rules, SampleSettings, Solution, SolveSettings, Target, sample, solve};
+use kepflow::kidney::{
+    Candidate, Objective, Party, Pool, Rules, SampleSettings, Solution, SolveSettings, Target, sample, solve,
+};
 
 fn all(pool: &Pool, objective: &[Objective]) -> kepflow::Result<Solution> {
     let rules = Rules { objective: objective.into(), ..Default::default() };
@@ -31,8 +33,12 @@ fn the_uk_levels_add_up_by_hand() {
     assert_eq!(found.plans[0].exchanges[1].to_string(), "chain n -> r4, young -> r5");
     assert_eq!(found.plans[0].waiting_list_donors, ["old"]);
 
-    let message = all(&Pool::from_csv(&UK.replace(",47", ",")).unwrap(), &Objective::UK).unwrap_err().to_string();
-    assert!(message.contains("level 5 of the objective, uk-score") && message.contains("donor old"), "{message}");
+    let message =
+        all(&Pool::from_csv(&UK.replace(",47", ",")).unwrap(), &Objective::UK).unwrap_err().to_string();
+    assert!(
+        message.contains("level 5 of the objective, uk-score") && message.contains("donor old"),
+        "{message}"
+    );
 }
 
 #[test]
@@ -40,8 +46,15 @@ fn a_level_to_minimise_takes_its_slack_and_beta_upward() {
     // A 3-cycle with a 1-cycle beside it, or two 2-cycles.
     let pool = Toy::from_arcs(4, 0, &[(0, 1), (1, 2), (2, 0), (3, 3), (1, 0), (2, 3), (3, 2)]).pool();
     let rules = Rules { objective: vec![Objective::Transplants, Objective::ThreeWay], ..Default::default() };
-    for (target, z) in [(Target::Optimal, 1.0), (Target::Slack(1.0), 2.0), (Target::Beta(1.0), 1.0 + (-1_f64).exp())] {
-        let found = sample(gpu(), &pool, &SampleSettings { rules: rules.clone(), target, precision: 0.02, ..Default::default() }).unwrap();
+    for (target, z) in
+        [(Target::Optimal, 1.0), (Target::Slack(1.0), 2.0), (Target::Beta(1.0), 1.0 + (-1_f64).exp())]
+    {
+        let found = sample(
+            gpu(),
+            &pool,
+            &SampleSettings { rules: rules.clone(), target, precision: 0.02, ..Default::default() },
+        )
+        .unwrap();
         assert_close(found.log_z.unwrap().value, z.ln(), 0.03, target);
         assert_eq!(found.optimum.to_f64(), 0.0);
     }
@@ -73,26 +86,39 @@ fn requirements_and_exclusions_match_brute_force() {
         };
         let [out, needed] = [case % 3, case / 3 % 3];
         let pool = toy.pool().excluding(&[party(out, cut)]).unwrap();
-        let found = pool.requiring(&[party(needed, (donor, to))]).and_then(|pool| all(&pool, &rules.objective));
+        let found =
+            pool.requiring(&[party(needed, (donor, to))]).and_then(|pool| all(&pool, &rules.objective));
 
         let own = toy.donors[donor];
-        toy.scores.retain(|&(d, r), _| ![r == cut.1 || toy.donors[d] == cut.1, d == cut.0, (d, r) == cut][out]);
+        toy.scores
+            .retain(|&(d, r), _| ![r == cut.1 || toy.donors[d] == cut.1, d == cut.0, (d, r) == cut][out]);
         // A recipient whose only donor is out cannot be matched either.
-        let lone = (out == 1 && toy.donors.iter().filter(|&&vertex| vertex == toy.donors[cut.0]).count() == 1).then_some(toy.donors[cut.0]);
+        let lone = (out == 1
+            && toy.donors.iter().filter(|&&vertex| vertex == toy.donors[cut.0]).count() == 1)
+            .then_some(toy.donors[cut.0]);
         toy.scores.retain(|&(_, r), _| Some(r) != lone);
         let has = |plan: &Identity| {
             let by_donor = |arc: &(usize, usize)| arc.0 == own && toy.scores.contains_key(&(donor, arc.1));
             plan.iter().any(|arc| [arc.1 == to, by_donor(arc), by_donor(arc) && arc.1 == to][needed])
         };
-        let plans: Vec<Identity> = toy.truth(&rules, Target::Beta(0.0)).plans.into_keys().filter(has).collect();
+        let plans: Vec<Identity> =
+            toy.truth(&rules, Target::Beta(0.0)).plans.into_keys().filter(has).collect();
         let best = plans.iter().map(BTreeSet::len).max();
         met[usize::from(best.is_some())] += 1;
         assert_eq!(found.is_ok(), best.is_some(), "{case}: {found:?}");
         let number = |id: &str| id[1..].parse::<usize>().unwrap();
         let mut listed = BTreeSet::new();
         for plan in found.iter().flat_map(|found| &found.plans) {
-            let gifts: Vec<_> = plan.exchanges.iter().flat_map(|own| &own.transplants).map(|gift| (number(&gift.donor), number(&gift.recipient))).collect();
-            assert!(gifts.iter().all(|gift| toy.scores.contains_key(gift)) && (needed == 0 || gifts.iter().any(|gift| gift.0 == donor)));
+            let gifts: Vec<_> = plan
+                .exchanges
+                .iter()
+                .flat_map(|own| &own.transplants)
+                .map(|gift| (number(&gift.donor), number(&gift.recipient)))
+                .collect();
+            assert!(
+                gifts.iter().all(|gift| toy.scores.contains_key(gift))
+                    && (needed == 0 || gifts.iter().any(|gift| gift.0 == donor))
+            );
             listed.insert(gifts.iter().map(|gift| (toy.donors[gift.0], gift.1)).collect::<Identity>());
         }
         assert_eq!(listed, plans.into_iter().filter(|plan| Some(plan.len()) == best).collect(), "{case}");
@@ -105,8 +131,20 @@ fn chances_are_conditional_on_what_is_required() {
     let (toy, rules) = (Toy::random(5, 12, 2, 0.17, &[1_000_000]), Rules::default());
     let truth = toy.truth(&rules, Target::Beta(1.0));
     let pool = toy.pool().requiring(&[Party::Recipient("r3".into())]).unwrap();
-    let found = sample(gpu(), &pool, &SampleSettings { target: Target::Beta(1.0), precision: 0.01, ..Default::default() }).unwrap();
-    let share = |all: &[usize]| truth.plans.iter().filter(|plan| all.iter().all(|r| common::recipients(plan.0).contains(r))).map(|plan| plan.1).sum::<f64>();
+    let found = sample(
+        gpu(),
+        &pool,
+        &SampleSettings { target: Target::Beta(1.0), precision: 0.01, ..Default::default() },
+    )
+    .unwrap();
+    let share = |all: &[usize]| {
+        truth
+            .plans
+            .iter()
+            .filter(|plan| all.iter().all(|r| common::recipients(plan.0).contains(r)))
+            .map(|plan| plan.1)
+            .sum::<f64>()
+    };
     assert!((0.1..0.9).contains(&share(&[3])));
     assert_close(found.log_z.unwrap().value, truth.log_z + share(&[3]).ln(), 0.05, "log Z");
     for (recipient, own) in found.chances.iter().enumerate() {

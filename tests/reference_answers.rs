@@ -6,7 +6,10 @@ mod common;
 use common::{assert_close, gpu, reference};
 use kepflow::envs::{Graph, IndependentSet, Method, Search};
 use kepflow::gflownet::Environment;
-use kepflow::kidney::{LotterySettings, Objective, lottery, Policy, Pool, Rules, SampleSettings, SolveSettings, Status, Target, sample, solve};
+use kepflow::kidney::{
+    LotterySettings, Objective, Policy, Pool, Rules, SampleSettings, SolveSettings, Status, Target, lottery,
+    sample, solve,
+};
 use serde_json::Value;
 
 fn cases() -> Vec<Value> {
@@ -80,14 +83,21 @@ fn the_papers_policy_matches_the_reference() {
 fn leximin_lotteries_match_the_reference() {
     let cases: Vec<Value> = cases().into_iter().filter(|case| case["leximin"].is_object()).collect();
     for (case, adapter) in cases.iter().flat_map(|case| [(case, None), (case, Some(gpu()))]) {
-        let (name, limit) = (case["file"].as_str().unwrap(), |field: &str| case[field].as_u64().unwrap() as usize);
-        let rules = Rules { max_cycle: limit("max_cycle"), max_chain: limit("max_chain"), ..Default::default() };
+        let (name, limit) =
+            (case["file"].as_str().unwrap(), |field: &str| case[field].as_u64().unwrap() as usize);
+        let rules =
+            Rules { max_cycle: limit("max_cycle"), max_chain: limit("max_chain"), ..Default::default() };
         let pool = Pool::read(reference("pools").join(name)).unwrap();
         let found = lottery(adapter, &pool, &LotterySettings { rules, ..Default::default() }).unwrap();
         assert!(found.proved, "{name}");
         assert_close(found.least_chance, case["maximin"].as_f64().unwrap(), 1e-4, name);
         for own in &found.chances {
-            assert_close(own.chance, case["leximin"][&own.recipient].as_f64().unwrap_or(0.0), 1e-4, (name, own));
+            assert_close(
+                own.chance,
+                case["leximin"][&own.recipient].as_f64().unwrap_or(0.0),
+                1e-4,
+                (name, own),
+            );
         }
     }
     assert!(cases.len() >= 9);
@@ -97,7 +107,18 @@ fn leximin_lotteries_match_the_reference() {
 #[test]
 #[ignore = "needs the reference folder"]
 fn the_uk_levels_match_kep_solver() {
-    let expected = [UKVALUES];
+    let expected = [
+        [9.0, 17.0, 5.0, 7.0, 948.4102],
+        [10.0, 16.0, 1.0, 2.0, 746.53701],
+        [8.0, 16.0, 5.0, 6.0, 836.53723],
+        [7.0, 12.0, 4.0, 6.0, 638.42301],
+        [10.0, 17.0, 3.0, 4.0, 910.39557],
+        [7.0, 17.0, 5.0, 5.0, 1093.51562],
+        [7.0, 17.0, 6.0, 7.0, 1006.49547],
+        [7.0, 12.0, 4.0, 4.0, 574.29439],
+        [12.0, 24.0, 6.0, 7.0, 1374.6178],
+        [7.0, 15.0, 5.0, 6.0, 920.44474],
+    ];
     for (expected, number) in expected.iter().zip(1..) {
         let pool = Pool::read(reference(&format!("pools/kep_solver/medium-{number}.json"))).unwrap();
         let rules = Rules { objective: Objective::UK.into(), ..Default::default() };

@@ -21,8 +21,11 @@ fn assert_near(found: Option<Interval>, expected: f64) {
 fn two_pairs_wait_for_each_other_unless_one_leaves() {
     let (swap, stays) = (Toy::from_arcs(2, 0, &[(0, 1), (1, 0)]), 0.7_f64);
     let gaps = (0..16).map(|rounds: i32| (rounds / 4 - rounds % 4).abs());
-    let [met, waited] = gaps.fold([0.0; 2], |sums, gap| [sums[0] + stays.powi(gap), sums[1] + stays.powi(gap) * f64::from(gap) / 2.0]);
-    let rows = study(&swap, SimulateSettings { rounds: 4, departure: 0.3, failure: 0.0, ..Default::default() });
+    let [met, waited] = gaps.fold([0.0; 2], |sums, gap| {
+        [sums[0] + stays.powi(gap), sums[1] + stays.powi(gap) * f64::from(gap) / 2.0]
+    });
+    let rows =
+        study(&swap, SimulateSettings { rounds: 4, departure: 0.3, failure: 0.0, ..Default::default() });
     for row in &rows {
         assert_near(row.transplanted, met / 16.0);
         assert_near(row.waiting_time, waited / met);
@@ -49,7 +52,10 @@ fn a_failed_arc_is_not_planned_again() {
     // Recipient 0 can swap with 1 or with 2. With many rounds left after all have come, both are tried.
     let toy = Toy::from_arcs(3, 0, &[(0, 1), (1, 0), (0, 2), (2, 0)]);
     let policies = vec![MatchPolicy::Solver];
-    let rows = study(&toy, SimulateSettings { rounds: 60, departure: 0.0, failure: 0.3, policies, ..Default::default() });
+    let rows = study(
+        &toy,
+        SimulateSettings { rounds: 60, departure: 0.0, failure: 0.3, policies, ..Default::default() },
+    );
     assert_near(rows[0].transplants, 2.0 * (1.0 - 0.51 * 0.51));
 }
 
@@ -60,8 +66,15 @@ fn each_policy_gives_its_own_chances() {
         let (from, to) = arc.split_at(1);
         format!("{from},{from},{to},{}\n", if from == "b" { "B" } else { "" })
     });
-    let pool = Pool::from_csv(&format!("donor,paired,recipient,paired_blood_group\n{}", arcs.concat())).unwrap();
-    let settings = SimulateSettings { arrivals: Arrivals::Given(pool), replicates: 2000, rounds: 1, failure: 0.0, ..Default::default() };
+    let pool =
+        Pool::from_csv(&format!("donor,paired,recipient,paired_blood_group\n{}", arcs.concat())).unwrap();
+    let settings = SimulateSettings {
+        arrivals: Arrivals::Given(pool),
+        replicates: 2000,
+        rounds: 1,
+        failure: 0.0,
+        ..Default::default()
+    };
     let outcomes = simulate(None, &settings, |_| {}).unwrap().outcomes().unwrap();
     assert_eq!(outcomes.len(), 8);
     for row in outcomes.iter().filter(|row| row.group == "blood group B") {

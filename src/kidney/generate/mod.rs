@@ -66,13 +66,13 @@ impl Generator {
         self.draw(&mut random_at(seed, number))
     }
 
-    /// Pools to train on: 20 to 140 pairs of Saidman's model, or twice as many of the UK's for one pool in three.
-    /// Half have altruists, up to a tenth as many as pairs.
+    /// Pools to train on: 20 to 110 pairs of Saidman's model, or twice as many of the UK's for one pool in three.
+    /// Most are small, since a trajectory's cost grows with the fourth power of the size. Half have altruists, up to a tenth as many as pairs.
     pub fn mixture(count: usize, seed: u64) -> Result<Vec<Pool>> {
         // The series differs from that of `pool`, so that a model is not tested on what it was trained on.
         let mut random = Random::seed_from_u64(!seed);
         let pool = |number: usize| {
-            let (demography, pairs) = match random.random_range(20..=140) {
+            let (demography, pairs) = match 20 + (91.0 * random.random::<f64>().powi(2)) as usize {
                 pairs if number % 3 == 2 => (Demography::Uk(Uk::default()), 2 * pairs),
                 pairs => (Demography::Saidman(Saidman::default()), pairs),
             };

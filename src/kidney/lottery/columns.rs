@@ -125,7 +125,8 @@ impl<'a> Columns<'a> {
         }
         let largest = solved.gains.iter().fold(1e-9, |most, gain| gain.abs().max(most));
         for attempt in 0..NOISY {
-            let spread = if attempt == 0 { 0.0 } else { 0.3 * largest.min(0.3) * 0.5_f64.powi(attempt as i32 % 8) };
+            let spread =
+                if attempt == 0 { 0.0 } else { 0.3 * largest.min(0.3) * 0.5_f64.powi(attempt as i32 % 8) };
             let mut gains = vec![0.0; self.problem.exchanges.vertices];
             for (&vertex, gain) in self.rows.iter().zip(&solved.gains) {
                 gains[vertex] = 1e3 * (gain + spread * self.random.random_range(-1.0..1.0)) / largest;

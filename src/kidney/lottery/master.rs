@@ -138,7 +138,7 @@ pub(super) fn solve(columns: &[&[u32]], rows: usize, aim: &Aim) -> Result<Solved
         verbose: false,
         tol_gap_abs: 1e-9,
         tol_gap_rel: 1e-10,
-        tol_feas: 1e-9, static_regularization_constant: 1e-10,
+        tol_feas: 1e-9,
         ..DefaultSettings::default()
     };
     let mut solver = DefaultSolver::new(&squares, &costs, &matrix, &constants, &cones, settings)

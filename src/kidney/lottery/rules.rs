@@ -14,7 +14,8 @@ pub(super) fn optimise(columns: &mut Columns, rule: Fairness, statuses: &[Status
     let solved = match rule {
         _ if columns.rows.is_empty() => raise(columns, &[])?,
         Fairness::Maximin => {
-            let least = raise(columns, &vec![None; columns.rows.len()])?.chances.into_iter().fold(1.0, f64::min);
+            let least =
+                raise(columns, &vec![None; columns.rows.len()])?.chances.into_iter().fold(1.0, f64::min);
             raise(columns, &vec![Some(least); columns.rows.len()])?
         }
         Fairness::Nash => columns.solve(&Aim::Product)?,

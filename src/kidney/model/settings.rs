@@ -70,7 +70,7 @@ impl TrainSettings {
             pools: 8,
             each: 16,
             learning_rate: 0.006,
-            schedule: 64_000,
+            schedule: 128_000,
             last_relu: false,
             epochs: 1,
             entropy: 0.0,
