@@ -101,6 +101,7 @@ fn stored_results_of_the_first_version_open() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_report_opens_in_chromium_and_ids_stay_text() {
     let ids = [
         "<img src=http://localhost:9/x onerror=document.write('owned')>",
@@ -173,6 +174,7 @@ fn the_report_opens_in_chromium_and_ids_stay_text() {
 }
 
 #[test]
+#[ignore = "needs GNU parallel"]
 fn shards_under_gnu_parallel_merge_into_one_run() {
     let study = "simulate --rounds 6 --altruists 0.3 --replicates 7 --seed 5";
     let whole = json_of(study);

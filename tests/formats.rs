@@ -63,6 +63,7 @@ fn csv_xml_and_yaml_give_one_pool_however_they_are_saved() {
     let semicolons = CSV.replace(',', ";").replace('.', ",");
     let tables = [
         CSV.replace(',', "\t"),
+        CSV.replace("n,,1", "n, \"\", \"1\""),
         format!("sep=;\n{semicolons}"),
         format!("Match run, March;;;\n;;;\n{semicolons};;;\n\n"),
         CSV.replace("donor,paired_recipient,recipient,score", "Donor ID, Own recipient ,RECIPIENT,Weight,"),
@@ -99,6 +100,15 @@ fn contradictions_and_ambiguities_are_refused_by_name() {
     let csv = |from: &str, to: &str| Pool::from_csv(&CSV.replacen(from, to, 1).replace('\n', "\r\n\r\n"));
     assert_says(csv("d3,2", "d1,2"), "line 7: donor d1 is paired with 2 here, and with 1 above");
     assert_says(csv("d3,2", "d2,2"), "donor d2 to recipient 1 has the scores 2.25 and 2");
+    assert_says(csv("d2,2,1,2", "d2,2,1,\"2"), "line 5: a quote is not closed");
+    assert_says(csv("n,,1,1", "Total,,,7"), "line 9: there is a score, but no recipient");
+    assert_says(csv("n,,1,1", "Exported today"), "line 9: this row has only one cell");
+    assert_says(csv("d3,2", "d3,#N/A"), "#N/A is a spreadsheet's error");
+    assert_says(
+        Pool::from_yaml("donors: {a: {bloodtype: A, bloodgroup: O}}"),
+        "donor a: `bloodtype` and `bloodgroup` differ",
+    );
+    assert_says(Pool::from_yaml("donors: {a: {recipients: ['']}}"), "an id is empty");
     assert_says(csv("d3,2", ",2"), "line 7: there is no donor");
     assert_says(csv("2.25", ""), "line 7: there is no score");
     assert_says(csv("2.25", "2,25"), "line 7: there are more cells");
@@ -111,7 +121,10 @@ fn contradictions_and_ambiguities_are_refused_by_name() {
         Pool::from_csv("donor,paired,recipient,donor_age\na,1,1,50\na,1,2,51\n"),
         "line 3: donor a's age is 51.0 here",
     );
-    assert_says(Pool::from_csv("donor,paired,recipient,paired_pra\na,1,1,85\n"), "recipient 1: the PRA");
+    assert_says(
+        Pool::from_csv("donor,paired,recipient,paired_pra\na,1,1,85\n"),
+        "line 2: recipient 1: the PRA",
+    );
     assert_says(Pool::from_xml(&XML.replace("d3", "d2")), "line 4: donor d2 is listed twice");
     assert_says(
         Pool::from_xml(&XML.replace("<sources/>", "<source>1</source>")),
@@ -132,7 +145,7 @@ fn contradictions_and_ambiguities_are_refused_by_name() {
     );
     assert_says(Pool::from_yaml(&YAML.replace("1.5", "much")), "line 7");
     let noted = Pool::from_yaml(&format!("{YAML}recipients:\n  1: {{arrival: 3}}\n  9: {{}}\n")).unwrap();
-    assert!(noted.notes()[0].contains("arrivals") && noted.notes()[1].ends_with("never matched: 9"));
+    assert!(noted.notes()[0].ends_with("ignored: arrival") && noted.notes()[1].ends_with("never matched: 9"));
 }
 
 const PAIRS: &str = "3\t2\n0\t1\t1\n1 0 1\n-1 -1 -1\n";
@@ -210,7 +223,7 @@ fn tables_beside_a_pool_give_groups_and_pra_but_no_arcs() {
 
 fn written(pool: &Pool, folder: &tempfile::TempDir, name: &str) -> (Pool, Vec<String>, PathBuf) {
     let path = folder.path().join(name);
-    let losses = pool.write(&path).unwrap();
+    let losses = pool.write(&path).unwrap().losses;
     (Pool::read(&path).unwrap(), losses, path)
 }
 
@@ -218,7 +231,21 @@ fn written(pool: &Pool, folder: &tempfile::TempDir, name: &str) -> (Pool, Vec<St
 fn what_is_written_is_read_back() {
     let folder = tempfile::tempdir().unwrap();
     let mut odd = PoolBuilder::new();
-    let ids = ["=1+1", "'=x", "-", "NA", "7.0", "007", "a,\"b\";\t<&>", "Zoë: #1", "null", "@x", "altruist"];
+    let ids = [
+        "=1+1",
+        "'=x",
+        "-",
+        "NA",
+        "7.0",
+        "007",
+        "a,\"b\";\t<&>",
+        "Zoë: #1",
+        "null",
+        "@x",
+        "\"q\"",
+        "#N/A",
+        "altruist",
+    ];
     for (id, next) in ids.iter().zip(ids.iter().cycle().skip(1)) {
         odd.pair(id, id).unwrap().arc(id, next, -0.000001).unwrap();
     }
@@ -234,6 +261,14 @@ fn what_is_written_is_read_back() {
     }
     let text = std::fs::read_to_string(written(&odd, &folder, "p.csv").2).unwrap();
     assert!(text.contains("\"'=1+1\"") && !text.contains("\"=") && !text.contains("\"@"));
+
+    std::fs::write(folder.path().join("mine.dat"), "mine").unwrap();
+    assert!(
+        uk.write(folder.path().join("mine.wmd"))
+            .unwrap_err()
+            .to_string()
+            .contains("mine.dat: this would be replaced")
+    );
 
     let optimum = |pool: &Pool| solve(pool, &SolveSettings::default()).unwrap().optimum;
     for name in ["p.xml", "p.xml.xz", "p.wmd", "p.input", "Graph_70"] {

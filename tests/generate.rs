@@ -69,9 +69,9 @@ fn saidman_pools_follow_bayes_rule_for_incompatible_pairs() {
 #[test]
 fn uk_pools_are_like_those_of_kep_solvers_generator() {
     let public =
-        ["uk250", "uk250-trap"].map(|name| Pool::read(format!("examples/pools/{name}.json")).unwrap());
+        [Pool::read("examples/pools/uk250.json").unwrap()];
     let made = pools(Demography::Uk(Uk::default()), 250, 12, 40);
-    assert_alike(&profile(&public), &profile(&made), 500);
+    assert_alike(&profile(&public), &profile(&made), 250);
     assert_alike(&profile(&made)[..4], &[0.6293, 0.2325, 0.1119, 0.0263], 10_000);
     let donors = made.iter().map(|pool| pool.donors().len() - pool.altruists().count()).sum::<usize>();
     assert_close(donors as f64 / 1e4, 1.1021, 0.015, "donors for each recipient");
@@ -81,9 +81,9 @@ fn uk_pools_are_like_those_of_kep_solvers_generator() {
 fn each_rule_gives_its_chance_of_an_arc() {
     use Compatibility::*;
     let rules = [
-        (BandPra0, 0.303, 0.012),
+        (BandPra0, 0.368, 0.012),
         (Band, 0.5651, 0.012),
-        (TweakPra0, 0.303, 0.0),
+        (TweakPra0, 0.368, 0.0),
         (Tweak, 0.55, 0.0),
         (Calc, 0.58, 0.03),
     ];

@@ -112,7 +112,7 @@ fn check(toy: &Toy, settings: &LotterySettings, found: &Lottery) {
             let best = all.best(&none, |problem, variables| {
                 let level = problem.add_var(1.0, (0.0, 1.0));
                 variables.iter().for_each(|&variable| {
-                    problem.add_constraint([(variable, 1.0), (level, -1.0)], ComparisonOp::Ge, 0.0)
+                    problem.add_constraint([(variable, 1.0), (level, -1.0)], ComparisonOp::Ge, 0.0);
                 });
             });
             assert_close(least, best, 1e-5, what);
@@ -152,7 +152,7 @@ fn every_rule_is_met_without_an_adapter() {
             case as u64,
             5 + case % 8,
             case % 3,
-            0.17 + 0.02 * (case % 5) as f64,
+            0.21 + 0.02 * (case % 5) as f64,
             &[1_000_000, 1_000_000, 500_000],
         );
         let rules = Rules {

@@ -21,7 +21,7 @@ fn optima(found: &Solution) -> Vec<f64> {
 /// A 3-cycle with one back-arc, and a chain of two whose last recipient has two donors.
 const UK: &str = "donor,paired,recipient,score,donor_age\n\
     d1,r1,r2,10,30\nd2,r2,r3,20,55\nd2,r2,r1,1,55\nd3,r3,r1,30,50\n\
-    n,,r4,5,40\nd4,r4,r5,7,60\nyoung,r4,r5,6,45\nd5,r5,,,20\nold,r5,,,47\n";
+    n,,r4,5,40\nd4,r4,r5,7,61\nyoung,r4,r5,6,45\nd5,r5,,,20\nold,r5,,,47\n";
 
 #[test]
 fn the_uk_levels_add_up_by_hand() {

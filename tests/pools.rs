@@ -41,7 +41,8 @@ fn the_three_json_schemas_give_one_pool() {
         // The better-scored of recipient 1's donors gives, and recipient 9, who has no donor, is never matched.
         assert_eq!(plans(&pool, Objective::Weight), ["cycle 2 -> 2, 3 -> 1"]);
         assert_eq!(pool.recipients().iter().map(|r| r.id.as_str()).collect::<Vec<_>>(), ["1", "2", "9"]);
-        assert_eq!(pool.notes(), ["recipients without a donor are never matched: 9"]);
+        assert_eq!(pool.notes().last().unwrap(), "recipients without a donor are never matched: 9");
+        assert_eq!(pool.notes()[0] == "these keys are ignored: altruistic, waiting_time", text == SCHEMA_1);
         assert_eq!(
             pool.altruists().map(|d| (d.id.as_str(), d.blood_group)).collect::<Vec<_>>(),
             [("4", Some(BloodGroup::O))]

@@ -11,7 +11,7 @@ use common::{Toy, assert_close, gpu, millionths, recipients};
 use kepflow::kidney::Objective::{Transplants, Weight};
 use kepflow::kidney::{
     Distinct, Model, ModelKind, Policy, Pool, Rules, Run, Sample, SampleSettings, Stage, Status, Target,
-    sample,
+    TrainSettings, Training, sample,
 };
 use kepflow::{Error, Gpu, wgpu};
 
@@ -48,24 +48,32 @@ fn check(toy: &Toy, pool: &Pool, settings: &SampleSettings) -> Sample {
     found
 }
 
+/// The shipped model, trained at a high beta, never draws most of the first target until it has learned the pool.
 #[test]
 fn the_papers_policy_matches_enumeration() {
-    let (toy, shipped) = (toy(), Model::shipped(ModelKind::Paper));
-    for (target, model) in [(Target::Beta(1.0), None), (Target::Optimal, Some(shipped))] {
-        let given = model.is_some();
-        let found =
-            check(&toy, &toy.pool(), &SampleSettings { target, policy: Policy::Paper(model), ..quick() });
-        assert_eq!(found.diagnostics.training_trajectories == 0, given);
+    for (target, model) in [(Target::Beta(1.0), Model::shipped(ModelKind::Paper)), (Target::Optimal, None)] {
+        check(&toy(), &toy().pool(), &SampleSettings { target, policy: Policy::Paper(model), ..quick() });
     }
 }
 
 #[test]
 fn a_model_can_start_the_flow_policy() {
-    let (toy, policy) = (toy(), Policy::Flow(Some(Model::shipped(ModelKind::Flow))));
+    let settings = TrainSettings { generated: 0, pools: 1, ..TrainSettings::new(ModelKind::Flow) };
+    let mut training =
+        Training::new(gpu(), &[Toy::random(1, 14, 2, 0.2, &[1_000_000]).pool()], settings).unwrap();
+    let policy = Policy::Flow(Some(training.train(1).and_then(|_| training.model()).unwrap()));
     let settings = SampleSettings { target: Target::Slack(1.0), ..quick() };
     let [plain, started] =
-        [settings.clone(), SampleSettings { policy, ..settings }].map(|s| check(&toy, &toy.pool(), &s));
+        [settings.clone(), SampleSettings { policy, ..settings }].map(|s| check(&toy(), &toy().pool(), &s));
     assert_ne!(plain.log_z, started.log_z);
+}
+
+#[test]
+fn a_models_raw_draws_are_plans() {
+    let (toy, rules) = (toy(), Rules::default());
+    let plans = Model::shipped(ModelKind::Paper).unwrap().draw(gpu(), &toy.pool(), &rules, 150, 0).unwrap();
+    let different: BTreeSet<_> = plans.iter().map(|plan| toy.check(plan, &rules)).collect();
+    assert!(plans.len() == 150 && different.len() > 5);
 }
 
 #[test]

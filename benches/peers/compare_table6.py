@@ -52,6 +52,7 @@ def main() -> None:
         pools = [read_pool(path) for path in paths]
         for each in args.each:
             train = f"train {' '.join(map(str, paths))} --pools {args.pools} --each {each} --beta {BETA} --lr {RATE}"
+            train += " --plain"
             # Both start from the same few steps, which also compile the shaders.
             kepflow(f"{train} --trajectories {10 * args.pools * each} --schedule {10**9} --out {model}")
             ours = kepflow(f"{train} --resume {model} --out {model}.more --time-limit {args.seconds}")

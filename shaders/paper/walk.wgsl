@@ -200,7 +200,8 @@ fn walk(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     if !loops_ran_whole(lane) && lane == 0u { trajectories[me].faults |= CUT_SHORT; }
 }
 
-// One invocation per trajectory, for the first `end`: log(P_F / P_B).
+// One invocation per trajectory, for the first `end`: log(P_F / P_B). It is -1e30 for a plan that the policy cannot
+// make, and 1e30 if the driver stopped a loop.
 @compute @workgroup_size(LANES)
 fn total(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
     load_args(group);
@@ -210,5 +211,6 @@ fn total(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group:
         let score = scores[step_at(step, id.x)];
         sum += score.logit - score.log_sum - score.log_back;
     }
-    log_q[args.first + id.x] = sum;
+    let faults = trajectories[id.x].faults;
+    log_q[args.first + id.x] = select(select(sum, -1e30, faults == NOT_REACHED), 1e30, (faults & CUT_SHORT) != 0u);
 }

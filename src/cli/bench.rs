@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 use kepflow::Result;
-use kepflow::kidney::{self, ModelKind, Pool, TrainSettings, Training};
+use kepflow::kidney::{self, Pool};
 use serde_json::json;
 
 use super::Ending;
@@ -36,8 +36,7 @@ pub fn run(args: Args) -> Result<Ending> {
         let _spinner = output::spinner().with_message("measuring");
         let mut stages = kidney::bench(&gpu, &pool, args.seconds)?;
         if args.path.is_none() {
-            let settings = TrainSettings { generated: 32, ..TrainSettings::new(ModelKind::Paper) };
-            stages.push(Training::new(&gpu, &[], settings)?.bench("paper: training", args.seconds)?);
+            stages.extend(kidney::bench_paper(&gpu, args.seconds)?);
             stages.extend(kepflow::envs::bench(&gpu, args.seconds)?);
         }
         stages

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use kepflow::Result;
+use kepflow::kidney::Written;
 use serde_json::json;
 
 use super::Ending;
@@ -26,13 +27,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Ending> {
     let pool = args.reading.pool(&args.from)?;
-    let (losses, file) = (pool.write(&args.to)?, args.to.display().to_string());
+    let (Written { companions, losses, .. }, file) = (pool.write(&args.to)?, args.to.display().to_string());
+    let files: Vec<String> =
+        [&args.to].into_iter().chain(&companions).map(|path| path.display().to_string()).collect();
     losses.iter().for_each(|loss| tell(format_args!("{file}: {loss}")));
     if args.json {
-        let result = json!({"file": file, "arcs": pool.gifts().count(), "losses": losses});
+        let result = json!({"files": files, "arcs": pool.gifts().count(), "losses": losses});
         Document::new(json!({"index_base": args.reading.index_base}), result).about(&pool).print()?;
     } else {
-        print(|out| writeln!(out, "{file}: {}", size(&pool)))?;
+        print(|out| writeln!(out, "{}: {}", files.join(", "), size(&pool)))?;
     }
     Ok(Ending::Done)
 }

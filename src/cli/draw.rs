@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use kepflow::Result;
-use kepflow::kidney::{Prize, draw};
+use kepflow::kidney::{SavedLottery, draw};
 use serde_json::json;
 
 use super::Ending;
-use super::output::{self, Document, print};
+use super::output::{self, Document, merged, print};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,10 +23,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Ending> {
-    let (plans, sha256) = Prize::read_all(&args.path)?;
+    let SavedLottery { plans, proved, sha256, .. } = SavedLottery::read(&args.path)?;
     let drawn = draw(&plans, &args.seed)?;
     if args.json {
-        Document::new(json!({"seed": args.seed}), &drawn).of_file(Some(&sha256)).print()?;
+        Document::new(json!({"seed": args.seed}), merged(json!(drawn), json!({"proved": proved})))
+            .of_file(Some(&sha256))
+            .print()?;
     } else {
         let facts = vec![
             ("Lottery", format!("{}, SHA-256 {sha256}", args.path.display())),
@@ -37,5 +39,9 @@ pub fn run(args: Args) -> Result<Ending> {
             format!("{} of {}, with probability {}", drawn.number, plans.len(), drawn.plan.probability);
         print(|out| output::facts(out, &facts).and_then(|()| output::plan(out, &title, &drawn.plan.plan)))?;
     }
-    Ok(Ending::Done)
+    Ok(if proved == Some(false) {
+        Ending::OutOfTime("this lottery was proved fairest, when it was built")
+    } else {
+        Ending::Done
+    })
 }

@@ -21,7 +21,7 @@ pub struct Args {
     /// Draw both numbers from Poisson distributions with those means
     #[arg(long)]
     poisson: bool,
-    /// Make this many pools, with -1, -2 and so on before the extension
+    /// Make this many pools; if there are several, with -1, -2 and so on before the extension
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=100_000))]
     count: Option<u64>,
     /// The file to write, in the format that its name gives
@@ -52,6 +52,7 @@ pub fn run(args: Args) -> Result<Ending> {
         }
         let pool = generator.pool(seed, number)?;
         pool.write(&path)?
+            .losses
             .iter()
             .filter(|_| number == 0)
             .for_each(|loss| tell(format_args!("{}: {loss}", path.display())));

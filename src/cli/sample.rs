@@ -47,6 +47,9 @@ pub struct Args {
     /// A model that `kepflow train` made
     #[arg(long, value_name = "FILE.safetensors")]
     model: Option<PathBuf>,
+    /// Give the model's own draws, with no solving, training, correction or chances; they are seldom optimal
+    #[arg(long, conflicts_with_all = ["precision", "slack", "beta", "distinct", "by_recipients", "policy", "FileArgs"])]
+    raw: bool,
     #[command(flatten)]
     files: FileArgs,
     #[command(flatten)]
@@ -60,6 +63,9 @@ pub fn run(args: Args) -> Result<Ending> {
     let start = Instant::now();
     let defaults = SampleSettings::default();
     let model = args.model.as_ref().map(Model::read).transpose()?;
+    if args.raw {
+        return raw(&args, &model.or_else(|| Model::shipped(ModelKind::Paper)).expect("it is shipped"));
+    }
     let of_paper = model.as_ref().is_some_and(|model| model.settings().policy != ModelKind::Flow);
     let policy = args.policy.as_deref().unwrap_or(if of_paper { "paper" } else { "flow" });
     let mut settings = SampleSettings {
@@ -149,6 +155,28 @@ pub fn run(args: Args) -> Result<Ending> {
         }
         _ => Ending::Done,
     })
+}
+
+fn raw(args: &Args, model: &Model) -> Result<Ending> {
+    let (rules, plans) = (args.pool.run.rules(), args.plans.unwrap_or(SampleSettings::default().plans));
+    SampleSettings { plans, ..SampleSettings::default() }.check()?;
+    let pool = args.pool.read()?;
+    let plans = model
+        .draw(&args.device.open()?, &pool, &rules, plans, args.pool.run.seed)
+        .map_err(|error| args.pool.blame(error))?;
+    if args.json {
+        let own = json!({"plans": plans.len(), "raw": true, "model": args.model.as_ref().map(|path| path.display().to_string())});
+        Document::new(args.pool.settings(own), json!({"plans": plans})).about(&pool).print()?;
+    } else {
+        print(|out| {
+            writeln!(
+                out,
+                "Objective  {rules}\nTarget     none: these are the model's own draws, and need not be optimal"
+            )?;
+            plans.iter().zip(1..).try_for_each(|(plan, number)| output::plan(out, &number, plan))
+        })?;
+    }
+    Ok(Ending::Done)
 }
 
 fn describe(progress: &Progress) -> String {

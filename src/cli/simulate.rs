@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     policies: Vec<MatchPolicy>,
     /// How many independent histories the whole study has
-    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    #[arg(long, value_name = "N", default_value_t = SimulateSettings::default().replicates)]
     replicates: u64,
     /// Run only the I-th of N parts of the replicates, counted from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
@@ -70,7 +70,7 @@ pub struct Args {
 fn shard(text: &str) -> Result<[u64; 2], &'static str> {
     let numbers =
         text.split_once('/').and_then(|(part, parts)| Some([part.parse().ok()?, parts.parse().ok()?]));
-    numbers.filter(|[part, parts]| (1..=*parts).contains(part)).ok_or("expected I/N, with I from 1 to N")
+    numbers.ok_or("expected I/N, such as 1/4")
 }
 
 pub fn run(args: Args) -> Result<Ending> {
@@ -84,7 +84,7 @@ pub fn run(args: Args) -> Result<Ending> {
     };
 
     let outcomes = study.outcomes()?;
-    let result = json!({"converged": whole, "outcomes": outcomes, "replicates": study.replicates});
+    let result = json!({"converged": whole, "shard": args.shard, "outcomes": outcomes, "replicates": study.replicates});
     let document =
         Document::new(json!(study.settings), result).of_file(study.settings.pool_sha256.as_deref());
     saved.iter().try_for_each(|saved| saved.write(document.text().as_bytes()))?;
@@ -92,17 +92,29 @@ pub fn run(args: Args) -> Result<Ending> {
         document.print()?;
     } else {
         let own = &study.settings;
+        let arrivals = match own.arrivals["demography"]["model"].as_str() {
+            Some(model) => format!(
+                "{} pairs and {} altruists a round, of the model {model}",
+                own.arrivals["pairs"], own.arrivals["altruists"]
+            ),
+            None => format!(
+                "a given pool's {} recipients and {} altruists, in random rounds",
+                own.arrivals["recipients"], own.arrivals["altruists"]
+            ),
+        };
         let recourse = if own.recourse { "with" } else { "without" };
         let facts = vec![
             (
                 "Study",
                 format!(
-                    "{} of {}, seed {}",
-                    count(study.replicates.len(), "replicate"),
+                    "{} of {}, each of {}, seed {}",
+                    study.replicates.len(),
+                    count(own.replicates as usize, "replicate"),
                     count(own.rounds, "round"),
                     own.seed
                 ),
             ),
+            ("Arrivals", arrivals),
             ("Objective", own.rules.to_string()),
             (
                 "Chances",

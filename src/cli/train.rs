@@ -71,6 +71,9 @@ struct Flags {
     /// Pass the last logit through a ReLU, as the paper's table prints it
     #[arg(long, num_args = 0, default_missing_value = "true")]
     last_relu: Option<bool>,
+    /// paper: hold the policy to the Z head's log Z, in place of each pool's mean over the batch
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    plain: Option<bool>,
     /// Updates from each batch
     #[arg(long, value_name = "N")]
     epochs: Option<usize>,

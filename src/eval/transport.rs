@@ -178,18 +178,7 @@ impl Transport {
             (CscMatrix::zeros((points - 1, points - 1)), [NonnegativeConeT(columns.len())]);
         let mut solver = DefaultSolver::new(&quadratic, &losses, &matrix, &limits, &cones, settings)
             .map_err(|error| Error::Solver(error.to_string()))?;
-        let start = std::time::Instant::now();
         solver.solve();
-        if std::env::var_os("TRACE").is_some() {
-            eprintln!(
-                "{points} {} {:?} {} {:?} {}",
-                columns.len(),
-                solver.solution.status,
-                solver.solution.iterations,
-                start.elapsed(),
-                -solver.solution.obj_val / points as f64
-            );
-        }
         match solver.solution.status {
             SolverStatus::Solved | SolverStatus::AlmostSolved => {
                 Ok((-solver.solution.obj_val / points as f64, [solver.solution.x, vec![0.0]].concat()))

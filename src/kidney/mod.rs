@@ -19,14 +19,16 @@ mod solve;
 mod value;
 
 pub use appraise::Candidate;
-pub use compare::{CompareSettings, Comparison, Embedding, Method, Row, Weights, compare};
+pub use compare::{CompareSettings, Comparison, Embedding, Method, Row, Weights, bench_paper, compare};
 pub use generate::{Compatibility, Demography, Generator, Saidman, Uk};
-pub use lottery::{Drawn, Fairness, Lottery, LotterySettings, Prize, draw, lottery};
+pub use lottery::{Drawn, Fairness, Lottery, LotterySettings, Prize, SavedLottery, draw, lottery};
 pub use model::{Model, ModelKind, TrainSettings, Training};
 pub use objective::{Custom, Objective};
 pub use optimise::status::Status;
 pub use plan::{Exchange, ExchangeKind, Plan, Transplant};
-pub use pool::{BloodGroup, Donor, Party, Pool, PoolBuilder, ReadOptions, Recipient, Source, csv_cell};
+pub use pool::{
+    BloodGroup, Donor, Party, Pool, PoolBuilder, ReadOptions, Recipient, Source, Written, csv_cell,
+};
 pub use sample::{
     Chance, Diagnostics, Distinct, Policy, Progress, Run, Sample, SampleSettings, Stage, bench, sample,
 };

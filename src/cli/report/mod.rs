@@ -46,8 +46,14 @@ impl Report<'_> {
         };
         let is_leximin = self.lottery.is_some_and(|own| own.0 == Fairness::Leximin);
         let leximin = (!is_leximin).then(|| lottery(gpu, pool, &settings)).transpose()?;
-        let lotteries: Vec<_> =
-            self.lottery.into_iter().chain(leximin.iter().map(|own| (Fairness::Leximin, own))).collect();
+        // Without an adapter, the uniform chances are known if the plans can be listed.
+        let has_uniform = self.sample.is_some() || self.lottery.is_some_and(|own| own.0 == Fairness::Uniform);
+        let listing =
+            LotterySettings { rule: Fairness::Uniform, time_limit: time_left(), ..settings.clone() };
+        let uniform = (!has_uniform).then(|| lottery(None, pool, &listing).ok()).flatten();
+        let others = [(Fairness::Leximin, &leximin), (Fairness::Uniform, &uniform)];
+        let others = others.into_iter().filter_map(|(rule, own)| Some((rule, own.as_ref()?)));
+        let lotteries: Vec<_> = self.lottery.into_iter().chain(others).collect();
 
         let sampled = if matches!(target, Target::Beta(_)) { "Weighted draw" } else { "Uniform draw" };
         let mut columns = Vec::from_iter(
@@ -80,7 +86,14 @@ impl Report<'_> {
                 settled && columns.iter().any(|column| !column.settled),
                 "The columns marked \"not final\" did not finish in time.",
             ),
-            (self.sample.is_none(), "There is no adapter, so the chances of a uniform draw are not shown."),
+            (
+                !has_uniform && uniform.is_none(),
+                "There is no adapter, so the chances of a uniform draw are not shown.",
+            ),
+            (
+                matches!(target, Target::Beta(_)),
+                "The weighted draw is from all plans. The lottery holds only optimal ones.",
+            ),
         ];
         let warnings = warnings
             .iter()

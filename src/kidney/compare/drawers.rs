@@ -123,6 +123,7 @@ impl Drawer for Learned<'_> {
             field.keep_time()?;
             let size = BATCH.min(count - drawn.len());
             policy.roll_out(stream, plans, rollouts, 0..size, Some(key(random)))?;
+            rollouts.read(stream, size)?;
             drawn.extend(
                 plans.read(stream, size)?.iter().map(|plan| field.instance.exchanges.held(plan).collect()),
             );
@@ -140,11 +141,11 @@ impl Drawer for Learned<'_> {
                 wanted.iter().map(|plan| field.instance.exchanges.holders(plan.clone())).collect();
             plans.write(stream, holders.iter().flat_map(|plan| [plan; ORDERS]).enumerate())?;
             policy.score_shuffled(stream, (plans, rollouts), wanted.len() * ORDERS, key(random))?;
-            for (plan, logs) in wanted.iter().zip(stream.read(&rollouts.log_q, BATCH)?.chunks(ORDERS)) {
+            for (plan, logs) in
+                wanted.iter().zip(rollouts.read(stream, wanted.len() * ORDERS)?.chunks(ORDERS))
+            {
                 let log_orders: f64 = (1..=plan.len()).filter(|_| !*balances).map(|k| (k as f64).ln()).sum();
-                log_chances.push(
-                    log_sum_exp(logs.iter().map(|&log| log.into())) + log_orders - (ORDERS as f64).ln(),
-                );
+                log_chances.push(log_sum_exp(logs.iter().copied()) + log_orders - (ORDERS as f64).ln());
             }
         }
         Ok(Some(log_chances))

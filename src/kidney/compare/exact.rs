@@ -63,8 +63,8 @@ impl Drawer for Solver<'_> {
         (0..count).map(plan).collect()
     }
 
-    fn log_chances(&mut self, _: &[Draw], _: &mut Random) -> Result<Option<Vec<f64>>> {
-        Ok(None)
+    fn log_chances(&mut self, plans: &[Draw], _: &mut Random) -> Result<Option<Vec<f64>>> {
+        Ok(self.all().map(|_| vec![0.0; plans.len()]))
     }
 }
 
@@ -108,7 +108,7 @@ impl Drawer for Trained<'_> {
     /// Its own draws and the optimal plans are all plans of the presolved problem.
     fn log_chances(&mut self, plans: &[Draw], _: &mut Random) -> Result<Option<Vec<f64>>> {
         if self.corrected {
-            return Ok(None);
+            return Ok(Some(vec![0.0; plans.len()]));
         }
         let kept = &self.problem.exchanges;
         let own: HashMap<usize, usize> =

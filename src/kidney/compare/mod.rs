@@ -1,21 +1,23 @@
 //! The paper's methods side by side: the value of their plans, and their distance from the optimal plans.
 
+mod bench;
 mod drawers;
 mod exact;
 mod settings;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+pub use bench::bench_paper;
 pub use settings::{CompareSettings, Embedding, Method, Weights};
 
 use self::drawers::{Drawer, Learned, Packer};
 use self::exact::{Solver, Trained};
 use super::exchanges::Exchanges;
 use super::paper::Instance;
-use super::{Model, ModelKind, Pool, Value};
+use super::{Model, ModelKind, Plan, Pool, Rules, Value};
 use crate::deadline::Deadline;
 use crate::error::require;
 use crate::train::{Random, random_at};
@@ -51,7 +53,7 @@ pub struct Comparison {
     pub optimum: Value,
     /// A row for each method.
     pub methods: Vec<Row>,
-    /// The distance that as many draws from the optimal plans themselves have: no method can expect less.
+    /// The distance that as many draws from the optimal plans themselves have: the sampling floor.
     pub floor: f64,
     /// How many optimal plans the distances are measured to.
     pub reference_plans: usize,
@@ -100,6 +102,7 @@ struct Field<'a> {
 pub fn compare(gpu: &Gpu, pool: &Pool, settings: &CompareSettings) -> Result<Comparison> {
     let field = Field::new(gpu, pool, settings)?;
     let (exchanges, count) = (&field.instance.exchanges, settings.plans);
+    let places = field.places()?;
     let mut solver = Solver::new(&field, MOST_REFERENCES * count)?;
     let optimum = solver.optimum();
     let value = |plan: &Draw| Value(exchanges.total(plan)[0] * exchanges.units[0].0);
@@ -136,7 +139,6 @@ pub fn compare(gpu: &Gpu, pool: &Pool, settings: &CompareSettings) -> Result<Com
         entrants.push((row, plans, log_chances));
     }
 
-    let places = field.places()?;
     let point = |plan: &Draw, weight: f64| -> WeightedPoint {
         let vertices: BTreeSet<u32> = plan.iter().flat_map(|&c| exchanges.members(c)).copied().collect();
         let sum = |axis: usize| vertices.iter().map(|&vertex| f64::from(places[vertex as usize][axis])).sum();
@@ -146,24 +148,27 @@ pub fn compare(gpu: &Gpu, pool: &Pool, settings: &CompareSettings) -> Result<Com
     let mut used = if complete { optimal.len() } else { count };
     loop {
         let (reference, mut improved) = (evenly(&optimal[..used]), false);
+        let distance = |plans: &[Draw], log_chances: Option<&[f64]>| {
+            let by_model = |logs: &[f64]| {
+                let known: BTreeMap<_, _> = plans.iter().chain(&optimal[..used]).zip(logs).collect();
+                let best = known.values().fold(f64::MIN, |best, &&log| best.max(log));
+                known.into_iter().map(|(plan, log)| point(plan, (log - best).exp())).collect()
+            };
+            wasserstein(&log_chances.map_or_else(|| evenly(plans), by_model), &reference, settings.order)
+        };
         for (row, plans, log_chances) in &mut entrants {
             field.keep_time()?;
-            let points = log_chances.as_ref().map_or_else(
-                || evenly(plans),
-                |logs| {
-                    let known: BTreeMap<_, _> = plans.iter().chain(&optimal[..used]).zip(logs).collect();
-                    let best = known.values().fold(f64::MIN, |best, &&log| best.max(log));
-                    known.into_iter().map(|(plan, log)| point(plan, (log - best).exp())).collect()
-                },
-            );
-            let distance = wasserstein(&points, &reference, settings.order)?;
+            let distance = distance(plans, log_chances.as_deref())?;
             improved |= distance < (1.0 - IMPROVEMENT) * std::mem::replace(&mut row.wasserstein, distance);
         }
         if !improved || used == optimal.len() {
             return Ok(Comparison {
                 optimum,
                 methods: entrants.into_iter().map(|entrant| entrant.0).collect(),
-                floor: wasserstein(&evenly(&floor), &reference, settings.order)?,
+                floor: distance(
+                    &floor,
+                    (settings.weights == Weights::Model).then_some(&vec![0.0; count + used]),
+                )?,
                 reference_plans: used,
                 reference_complete: complete,
             });
@@ -172,17 +177,39 @@ pub fn compare(gpu: &Gpu, pool: &Pool, settings: &CompareSettings) -> Result<Com
     }
 }
 
+impl Model {
+    /// Plans just as the model draws them, on any pool: with no solving, no training and no correction. They are
+    /// seldom optimal. A model of [`ModelKind::Flow`] only starts a training, and cannot do this.
+    pub fn draw(&self, gpu: &Gpu, pool: &Pool, rules: &Rules, count: usize, seed: u64) -> Result<Vec<Plan>> {
+        require(self.settings().policy != ModelKind::Flow, "a model for flow cannot draw without training")?;
+        let settings =
+            CompareSettings { rules: rules.clone(), seed, time_limit: Duration::MAX, ..Default::default() };
+        let field = Field::new(gpu, pool, &settings)?;
+        let (Instance { exchanges, origins, .. }, mut random) = (&field.instance, field.random(0));
+        let plan = |draw: Draw| {
+            let members = |c| exchanges.members(c).iter().map(|&vertex| origins[vertex as usize]).collect();
+            Plan::new(
+                pool,
+                rules,
+                draw.into_iter().map(members).collect::<Vec<Vec<u32>>>().iter().map(Vec::as_slice),
+            )
+        };
+        let draws = field.drawer(Method::Paper, Some(self), &mut random)?.draw(count, &mut random)?;
+        Ok(draws.into_iter().map(plan).collect())
+    }
+}
+
 impl<'a> Field<'a> {
     fn new(gpu: &'a Gpu, pool: &'a Pool, settings: &'a CompareSettings) -> Result<Self> {
         settings.check()?;
-        require(pool.duties().is_empty(), "the methods cannot be compared under requirements")?;
+        require(pool.duties().is_empty(), "raw draws cannot keep to requirements")?;
         let deadline = Deadline::after(settings.time_limit);
         let listed = Exchanges::list(pool, &settings.rules, &deadline)?.ok_or(Error::Cancelled)?;
         let numbers = (0..listed.len()).map(|c| (listed.members(c).to_vec(), c)).collect();
         Ok(Self { gpu, pool, settings, deadline, instance: Instance::whole(pool, listed, true), numbers })
     }
 
-    /// Each method has a generator of its own, so its row does not depend on the others that were asked for.
+    /// Each method has a generator of its own, so its draws do not depend on the others that were asked for.
     fn random(&self, stream: usize) -> Random {
         random_at(self.settings.seed, stream as u64)
     }
@@ -210,7 +237,11 @@ impl<'a> Field<'a> {
             }
             // With no exchange, every method draws the empty plan.
             (_, Some(kind)) if !self.numbers.is_empty() => {
-                Box::new(Learned::new(self, model.unwrap_or(&Model::shipped(kind)))?)
+                let model = model
+                    .cloned()
+                    .or_else(|| Model::shipped(kind))
+                    .expect("each learner has a shipped model");
+                Box::new(Learned::new(self, &model)?)
             }
             _ => Box::new(Packer { field: self, greedy: method == Method::RandGreedy }),
         })
@@ -220,7 +251,7 @@ impl<'a> Field<'a> {
     fn places(&self) -> Result<Vec<Vec<f32>>> {
         let Instance { exchanges, origins, .. } = &self.instance;
         if self.settings.embedding == Embedding::Encoder && exchanges.len() > 0 {
-            return Learned::new(self, &Model::shipped(ModelKind::Paper))?.embeddings();
+            return Learned::new(self, &Model::paper())?.embeddings();
         }
         let vertices = &origins[..exchanges.vertices];
         let axes = || vertices.iter().filter(|&&vertex| !self.pool.is_altruist(vertex));

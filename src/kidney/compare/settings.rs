@@ -134,9 +134,12 @@ impl CompareSettings {
     pub fn check(&self) -> Result<()> {
         self.rules.check()?;
         let plain = matches!(&self.rules.objective[..], [level] if level.sense() > 0);
-        require(plain, "the methods are compared on one objective to maximise, not a ranked list")?;
+        require(plain, "raw draws take one objective to maximise, not a ranked list")?;
         require((1..=4000).contains(&self.plans), "plans must be from 1 to 4000")?;
         let methods = &self.methods;
+        let is_used =
+            |model: &Model| methods.iter().any(|method| method.model_kind() == Some(model.settings().policy));
+        require(self.models.iter().all(is_used), "a model was given for none of the methods")?;
         require(
             !(1..methods.len()).any(|at| methods[..at].contains(&methods[at])),
             "a method may be named only once",

@@ -135,21 +135,15 @@ impl Learner {
         self.cooling.as_ref().is_some_and(|cooling| self.steps >= cooling.end)
     }
 
-    /// Takes the policy to be trained as it is, until more training is asked for.
-    pub fn trust(&mut self) {
-        self.cooling = Some(0..0);
-    }
-
     /// The means over the last batch.
     pub fn summary(&self, stream: &mut Stream) -> Result<Summary> {
         self.trainer.loss.summarise(stream, self.policy.batch(), 0)?;
         Ok(self.trainer.loss.summaries(stream, 1)?[0])
     }
 
-    /// Asks for more steps: this share of those that have been taken or, if there are none, the whole schedule.
+    /// Asks for more steps: this share of those that have been taken.
     pub fn train_longer(&mut self, share: f64) {
-        self.cooling =
-            (self.steps > 0).then(|| self.steps..self.steps + (share * self.steps as f64) as usize);
+        self.cooling = Some(self.steps..self.steps + (share * self.steps as f64) as usize);
     }
 
     pub fn step(&mut self, stream: &mut Stream, packing: &Packing, moves: &Moves) -> Result<()> {

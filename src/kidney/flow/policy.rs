@@ -9,11 +9,11 @@ use super::lists::{Lists, Slice};
 use super::prior::Prior;
 use super::start::{Graphs, Starter, describe};
 use super::{Packing, PlanPolicy, UNMATCHED};
-use crate::Result;
 use crate::gpu::{Buffer, Gpu, Kernel, LOOP_BUDGET, Resource, Stream, shader_struct, source};
 use crate::kidney::Model;
 use crate::nn::{Blocks, Parameters};
 use crate::train::{Batch, Objects, Policy, Random};
+use crate::{Error, Result};
 
 /// The width of the flow head: one `mat4x4f`.
 pub(super) const WIDTH: usize = 16;
@@ -48,6 +48,15 @@ impl Rollouts {
     pub fn new(gpu: &Gpu, vertices: usize, capacity: usize) -> Result<Self> {
         let walker = 2 + (6 + used_words(vertices)).div_ceil(WIDTH);
         Ok(Self { log_q: gpu.zeros("log q", capacity)?, walkers: gpu.zeros("walkers", walker * capacity)? })
+    }
+
+    /// The first `count` log-probabilities.
+    pub fn read(&self, stream: &mut Stream, count: usize) -> Result<Vec<f64>> {
+        let log_q = stream.read(&self.log_q, count)?;
+        if log_q.iter().any(|&log_q| log_q > 1e20) {
+            return Err(Error::Limit("the pool has too many exchanges for this driver's loops".into()));
+        }
+        Ok(log_q.into_iter().map(f64::from).collect())
     }
 }
 

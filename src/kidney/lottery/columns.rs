@@ -180,7 +180,7 @@ impl<'a> Columns<'a> {
             .ok_or_else(|| Error::Solver("the list of plans could not be shortened".into()))?;
         let kept =
             variables.into_iter().map(|(index, variable)| (index, solution.var_value(variable) / 100.0));
-        kept.filter(|kept| kept.1 > 1e-6).map(|(index, share)| Ok((self.best_plan(index)?, share))).collect()
+        kept.filter(|kept| kept.1 > 1e-5).map(|(index, share)| Ok((self.best_plan(index)?, share))).collect()
     }
 
     /// With a slack, the plans that match the same recipients may differ in value.

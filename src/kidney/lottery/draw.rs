@@ -40,18 +40,28 @@ pub struct Drawn {
     pub tickets: u64,
 }
 
-impl Prize {
-    /// Reads the plans of a lottery that was saved as JSON. Also returns the SHA-256 of the file.
-    pub fn read_all(path: impl AsRef<Path>) -> Result<(Vec<Self>, String)> {
-        #[derive(Deserialize)]
-        struct File {
-            plans: Vec<Prize>,
-        }
-        input::read(path.as_ref(), |text| {
+/// What a draw needs of a lottery that was saved as JSON.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct SavedLottery {
+    /// Its plans.
+    pub plans: Vec<Prize>,
+    /// False if it ran out of time.
+    pub proved: Option<bool>,
+    /// The SHA-256 of the file.
+    #[serde(skip)]
+    pub sha256: String,
+}
+
+impl SavedLottery {
+    /// Reads the file, and checks its probabilities.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let (saved, sha256) = input::read(path.as_ref(), |text| {
             let wrong = |error| Error::Input(format!("not what `kepflow lottery` writes: {error}"));
-            let plans = serde_json::from_str::<File>(text).map_err(wrong)?.plans;
-            tickets(&plans).map(|_| plans)
-        })
+            let saved: Self = serde_json::from_str(text).map_err(wrong)?;
+            tickets(&saved.plans).map(|_| saved)
+        })?;
+        Ok(Self { sha256, ..saved })
     }
 }
 

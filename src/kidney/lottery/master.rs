@@ -145,16 +145,6 @@ pub(super) fn solve(columns: &[&[u32]], rows: usize, aim: &Aim) -> Result<Solved
         .map_err(|error| Error::Solver(error.to_string()))?;
     solver.solve();
     let found = solver.solution;
-    if std::env::var_os("TRACE").is_some() {
-        eprintln!(
-            "{rows} x {} {:?} {} {:.3} {}",
-            columns.len(),
-            found.status,
-            found.iterations,
-            found.solve_time,
-            found.obj_val
-        );
-    }
     if ![SolverStatus::Solved, SolverStatus::AlmostSolved].contains(&found.status) {
         return Err(Error::Solver(format!("the lottery's master problem ended as {}", found.status)));
     }

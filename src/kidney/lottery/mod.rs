@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use draw::{Drawn, Prize, draw};
+pub use draw::{Drawn, Prize, SavedLottery, draw};
 pub(super) use draw::{TICKETS, holder};
 
 use self::columns::Columns;
@@ -110,7 +110,8 @@ pub struct Lottery {
     pub expected_value: f64,
     /// The adapter that supplied plans, if one did.
     pub adapter: Option<String>,
-    /// The time taken.
+    /// The time taken. It is left out of JSON, so that a run can be repeated to the same bytes.
+    #[serde(skip)]
     pub seconds: f64,
 }
 

@@ -37,18 +37,24 @@ impl Model {
         Self::checked(Store::read(path.as_ref())?)
     }
 
-    /// The model of this kind that is inside the library. `models/README.md` has the commands that made them.
-    pub fn shipped(kind: ModelKind) -> Self {
+    /// The model of this kind that is inside the library, if there is one. `models/README.md` says how they were made.
+    pub fn shipped(kind: ModelKind) -> Option<Self> {
         let bytes: &[u8] = match kind {
-            ModelKind::Flow => include_bytes!("../../../models/flow.safetensors"),
+            ModelKind::Flow => return None,
             ModelKind::Paper => include_bytes!("../../../models/paper.safetensors"),
             ModelKind::QLearning => include_bytes!("../../../models/q-learning.safetensors"),
             ModelKind::Ppo => include_bytes!("../../../models/ppo.safetensors"),
             ModelKind::PolicyGradient => include_bytes!("../../../models/policy-gradient.safetensors"),
         };
-        Store::parse(Path::new("the shipped model"), bytes)
-            .and_then(Self::checked)
-            .expect("the tests read it")
+        Some(
+            Store::parse(Path::new("the shipped model"), bytes)
+                .and_then(Self::checked)
+                .expect("the tests read it"),
+        )
+    }
+
+    pub(super) fn paper() -> Self {
+        Self::shipped(ModelKind::Paper).expect("it is shipped")
     }
 
     /// Writes the file whole, or leaves the old one as it was.

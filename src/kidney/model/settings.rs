@@ -47,6 +47,8 @@ pub struct TrainSettings {
     pub schedule: u64,
     /// Whether the last logit passes through a ReLU, as Table 6 prints it.
     pub last_relu: bool,
+    /// Hold the policy to the Z head's log Z, as the paper does, in place of each pool's mean over the batch.
+    pub plain: bool,
     /// Updates from each batch.
     pub epochs: usize,
     /// PPO and the policy gradient: the weight of the entropy bonus, from 0 to 1.
@@ -72,6 +74,7 @@ impl TrainSettings {
             learning_rate: 0.006,
             schedule: 128_000,
             last_relu: false,
+            plain: false,
             epochs: 1,
             entropy: 0.0,
             clip: 0.2,
@@ -98,7 +101,10 @@ impl TrainSettings {
         require((0.0..=1e3).contains(&self.beta), "beta must be from 0 to 1000")?;
         let batch = self.pools.saturating_mul(self.each);
         require((1..=4096).contains(&batch), "pools times each must be from 1 to 4096")?;
-        require(self.each > 1 || self.policy == ModelKind::Paper, "each must be at least 2 for this policy")?;
+        require(
+            self.each > 1 || self.plain && self.policy == ModelKind::Paper,
+            "each must be at least 2, but for plain paper",
+        )?;
         require(self.policy != ModelKind::Flow || self.each.is_multiple_of(2), "each must be even for flow")?;
         require(
             self.learning_rate > 0.0 && self.learning_rate <= 1.0,

@@ -129,13 +129,15 @@ impl Training {
     }
 
     /// Trains for about `time`, and says how fast that went.
-    pub fn bench(&mut self, stage: &str, time: Duration) -> Result<Throughput> {
+    pub(crate) fn bench(&mut self, stage: &str, time: Duration) -> Result<Throughput> {
         let work =
-            |this: &mut Self| this.train(4).map(|_| 4 * this.settings().trajectories_in_a_step() as usize);
+            |this: &mut Self| this.train(2).map(|_| 2 * this.settings().trajectories_in_a_step() as usize);
         Throughput::on_device(stage, "trajectories", time, self, |this| &mut this.stream, work)
     }
 }
 
 fn fingerprint(pools: &[Pool]) -> String {
-    input::hex(&pools.iter().fold(Sha256::new(), |hash, pool| hash.chain_update(pool.to_json())).finalize())
+    input::hex(
+        &pools.iter().fold(Sha256::new(), |hash, pool| hash.chain_update(pool.fingerprint())).finalize(),
+    )
 }

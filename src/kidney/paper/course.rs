@@ -34,7 +34,7 @@ impl PaperCourse {
             ModelKind::QLearning => (Formula::QLearning { lambda }, f32::MAX),
             ModelKind::PolicyGradient => (Formula::PolicyGradient { proximal: false, entropy }, f32::MAX),
             ModelKind::Ppo => (Formula::PolicyGradient { proximal: true, entropy }, settings.clip as f32),
-            _ => (Formula::TrajectoryBalance { learned: true, centred: settings.each > 1 }, f32::MAX),
+            _ => (Formula::TrajectoryBalance { learned: true, centred: !settings.plain }, f32::MAX),
         };
         let trainer = Trainer {
             loss: Criterion::new(gpu, formula, settings.pools, clip)?,

@@ -94,7 +94,7 @@ impl Network {
         let (batch, slots) = (size.pools * design.each, design.strata + 1);
         let sample_rows = size.step_rows * design.each * slots;
         if sample_rows > MOST_ROWS {
-            return Err(Error::Limit("the batch is too large for pools of this size; lower it".into()));
+            return Err(Error::Limit("the pools are too large for the paper's network at this batch".into()));
         }
         let mut tape = Recorder::new([size.vertex_rows, size.pools, sample_rows, 0]);
         let embeddings = encoder.record(&mut tape);

@@ -56,6 +56,9 @@ impl PoolBuilder {
 
     /// Adds a donor with attributes.
     pub fn donor(&mut self, donor: Donor) -> Result<&mut Self> {
+        if donor.id.is_empty() || donor.recipient.as_deref() == Some("") {
+            return Err(Error::Input(format!("donor {:?}: an id is empty", donor.id)));
+        }
         if self.donor_index.contains_key(&donor.id) {
             return Err(Error::Input(format!("donor {} is listed twice", donor.id)));
         }
@@ -151,6 +154,12 @@ impl PoolBuilder {
             ),
         }
         Ok(Pool::of(Arc::new(Contents { recipients, donors, vertex_of, graph, notes })))
+    }
+
+    /// Adds a note that lists some names, if there are any.
+    pub(super) fn note(&mut self, about: &str, names: impl IntoIterator<Item = impl ToString>) {
+        let names: Vec<String> = names.into_iter().map(|name| name.to_string()).collect();
+        self.notes.extend((!names.is_empty()).then(|| format!("{about}: {}", names.join(", "))));
     }
 
     fn mention(&mut self, id: &str) -> usize {

@@ -14,7 +14,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 pub use builder::PoolBuilder;
-pub use formats::{ReadOptions, csv_cell};
+pub use formats::{ReadOptions, Written, csv_cell};
 pub use restrict::Party;
 
 use self::restrict::Duty;

@@ -5,13 +5,11 @@ use crate::Result;
 use crate::gpu::{Gpu, Stream};
 use crate::kidney::flow::{FlowPolicy, Learner, Moves, Packing, PlanPolicy, Recipe};
 use crate::kidney::paper::{Instance, PaperPolicy};
-use crate::kidney::{Model, ModelKind, Pool};
+use crate::kidney::{Model, Pool};
 use crate::train::Random;
 
 pub(super) struct Proposal {
     pub recipe: Recipe,
-    /// Whether to try the policy before training it.
-    pub trusted: bool,
     source: Source,
 }
 
@@ -32,9 +30,8 @@ impl Proposal {
             }
             Policy::Paper(model) => Self {
                 recipe: Recipe { rate: 0.003, cooling: 128, ..Recipe::default() },
-                trusted: model.is_some(),
                 source: Source::Paper(
-                    model.clone().unwrap_or_else(|| Model::shipped(ModelKind::Paper)),
+                    model.clone().unwrap_or_else(Model::paper),
                     Box::new(Instance::new(pool, packing.exchanges.clone(), &packing.vertex_origins, true)),
                 ),
             },
@@ -42,7 +39,7 @@ impl Proposal {
     }
 
     pub fn flow(recipe: Recipe) -> Self {
-        Self { recipe, trusted: false, source: Source::Flow(None) }
+        Self { recipe, source: Source::Flow(None) }
     }
 
     pub fn learner(

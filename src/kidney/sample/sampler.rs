@@ -43,8 +43,7 @@ impl Sampler {
         let capacity = (words / packing.vertices().max(128)).next_power_of_two().max(512);
         let moves = Moves::new(gpu, &packing, capacity, LOOP_BUDGET)?;
         let mut learner = || proposal.learner(gpu, &mut stream, &packing, &moves, &mut random);
-        let mut learners = [learner()?, learner()?];
-        learners.iter_mut().filter(|_| proposal.trusted).for_each(Learner::trust);
+        let learners = [learner()?, learner()?];
         Ok(Self {
             estimates: Estimates::new(packing.vertices()),
             seen: vec![[false; 2]; packing.vertices()],
@@ -213,8 +212,8 @@ impl Sampler {
 
     /// Each policy's log-probability of the first `count` plans.
     fn log_q(&mut self, count: usize) -> Result<Vec<[f64; 2]>> {
-        let [first, second] = self.rollouts.each_ref().map(|own| self.stream.read(&own.log_q, count));
-        Ok(first?.into_iter().zip(second?).map(|(first, second)| [first, second].map(f64::from)).collect())
+        let [first, second] = self.rollouts.each_ref().map(|own| own.read(&mut self.stream, count));
+        Ok(first?.into_iter().zip(second?).map(Into::into).collect())
     }
 
     /// Draws `count` plans, half from each policy, and weighs those on target against the mixture of the two.

@@ -23,8 +23,7 @@ pub enum Distinct {
 pub enum Policy {
     /// kepflow's own, trained on the pool, perhaps from the start that a model of [`ModelKind::Flow`] gives.
     Flow(Option<Model>),
-    /// The paper's. A model of [`ModelKind::Paper`] is first tried as it is, and is trained further only if its
-    /// draws are too few on target. Without one, the shipped model is trained on the pool.
+    /// The paper's, trained on the pool from a model of [`ModelKind::Paper`]: this one, or the shipped one.
     Paper(Option<Model>),
 }
 

@@ -14,7 +14,7 @@ pub use outcomes::{Interval, Outcomes, Replicate, Tally};
 pub use study::{Design, Study};
 
 use self::history::History;
-use super::{DEFAULT_TIME_LIMIT, Demography, Generator, Pool, Rules, Saidman};
+use super::{DEFAULT_TIME_LIMIT, Demography, Generator, Objective, Pool, Rules, Saidman};
 use crate::deadline::Deadline;
 use crate::error::require;
 use crate::{Error, Gpu, Result};
@@ -42,7 +42,6 @@ impl std::fmt::Display for MatchPolicy {
 
 /// Who joins the programme.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "there is one for a whole study")]
 pub enum Arrivals {
     /// Poisson numbers of pairs and of altruists in each round, with these means.
     Generated {
@@ -135,6 +134,11 @@ impl SimulateSettings {
         )?;
         match &self.arrivals {
             Arrivals::Generated { pairs, altruists, .. } => {
+                let has_ages = !self.rules.objective.contains(&Objective::UkScore);
+                require(
+                    has_ages,
+                    "generated donors have no ages, which the level uk-score needs; give a pool, or leave it out",
+                )?;
                 let fits = *pairs >= 0.0
                     && *altruists >= 0.0
                     && (pairs + altruists) * self.rounds as f64 <= Generator::MAX_SIZE as f64;

@@ -16,6 +16,7 @@ use crate::{Error, Result, input};
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are those of the settings")]
 pub struct Design {
+    pub version: String,
     #[serde(flatten)]
     pub rules: Rules,
     pub arrivals: Value,
@@ -39,11 +40,12 @@ impl Design {
                 (json!({"pairs": pairs, "altruists": altruists, "demography": demography}), None)
             }
             Arrivals::Given(pool) => (
-                json!({"recipients": pool.recipients().len(), "altruists": pool.altruists().count()}),
+                json!({"recipients": pool.recipients().len(), "altruists": pool.altruists().count(), "content": pool.fingerprint()}),
                 pool.sha256().map(Into::into),
             ),
         };
         Self {
+            version: env!("CARGO_PKG_VERSION").into(),
             rules,
             arrivals,
             pool_sha256,

@@ -1,5 +1,6 @@
 //! A spreadsheet's table: a row for each donor and compatible recipient.
 
+use std::collections::HashSet;
 use std::fmt::Debug;
 
 use indexmap::IndexMap;
@@ -48,11 +49,14 @@ const WRITTEN: [Column; 8] = [DONOR, PAIRED, RECIPIENT, SCORE, DONOR_GROUP, DONO
 /// In place of a paired recipient, these mean that there is none.
 const NOBODY: [&str; 2] = ["altruist", "ndd"];
 
+/// What a spreadsheet shows where a formula has failed.
+const ERRORS: [&str; 5] = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"];
+
 pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
     let table = Table::parse(text, &[DONOR, PAIRED, RECIPIENT])?;
-    let ids = |column| table.cells(column, |text| Ok(id(text)));
+    let ids = |column| table.cells(column, id);
     let (givers, takers) = (ids(DONOR)?, ids(RECIPIENT)?);
-    let owners = table.cells(PAIRED, |text| Ok((!is_nobody(text)).then(|| id(text))))?;
+    let owners = table.cells(PAIRED, |text| (!is_nobody(text)).then(|| id(text)).transpose())?;
     let (scores, ages, donor_groups) =
         (table.numbers(SCORE)?, table.numbers(DONOR_AGE)?, table.groups(DONOR_GROUP)?);
     let (groups, pras) = (
@@ -70,6 +74,9 @@ pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
                 (None, _) => return Err("there is no donor; every row must name its own".into()),
                 (Some(_), Some(_)) if scored && scores[row].is_none() => {
                     return Err("there is no score, but other rows have one".into());
+                }
+                (Some(_), None) if scores[row].is_some_and(|score| score != 0.0) => {
+                    return Err("there is a score, but no recipient".into());
                 }
                 (Some(id), _) => {
                     let new = || Donor { id: id.into(), recipient: own.map(Into::into), ..Donor::default() };
@@ -94,6 +101,11 @@ pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
                 agree(&mut recipient.blood_group, groups[side][row], || {
                     format!("recipient {id}'s blood group")
                 })?;
+                if let Some(pra) = pras[side][row].filter(|&pra| pra > 1.0) {
+                    return Err(format!(
+                        "recipient {id}: the PRA {pra} must be a fraction, or have a % after it"
+                    ));
+                }
                 agree(&mut recipient.pra, pras[side][row], || format!("recipient {id}'s PRA"))?;
             }
             Ok(())
@@ -105,6 +117,9 @@ pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
     }
 
     let mut pool = PoolBuilder::strict();
+    let giving: HashSet<_> = givers.iter().zip(&takers).filter_map(|(&donor, to)| to.and(donor)).collect();
+    let idle = donors.iter().filter(|(id, donor)| donor.recipient.is_none() && !giving.contains(*id));
+    pool.note("these are read as altruists who suit nobody", idle.map(|(id, _)| id));
     donors.into_values().try_for_each(|donor| pool.donor(donor).map(drop))?;
     recipients.into_values().try_for_each(|recipient| pool.recipient(recipient).map(drop))?;
     for (row, line) in table.lines().enumerate() {
@@ -112,9 +127,7 @@ pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
             pool.arc(donor, recipient, scores[row].unwrap_or(1.0)).map_err(|error| at_line(line, error))?;
         }
     }
-    let others = table.others(&[&WRITTEN[..], &[GROUPS[1], PRAS[1]]].concat());
-    pool.notes
-        .extend((!others.is_empty()).then(|| format!("these columns are ignored: {}", others.join(", "))));
+    pool.note("these columns are ignored", table.others(&[&WRITTEN[..], &[GROUPS[1], PRAS[1]]].concat()));
     Ok(pool)
 }
 
@@ -146,15 +159,19 @@ fn whole_number(text: &str) -> Option<&str> {
 /// Whether a spreadsheet would take an id for a formula, or this reader for something other than it is.
 fn needs_guard(id: &str) -> bool {
     let bare = id.trim_start_matches('\'');
-    bare.trim_start().starts_with(['=', '+', '-', '@'])
+    bare.trim_start().starts_with(['=', '+', '-', '@', '"'])
         || bare.starts_with(char::is_whitespace)
         || is_blank(bare)
+        || ERRORS.contains(&bare)
         || is_nobody(bare)
         || whole_number(bare).is_some()
 }
 
-fn id(text: &str) -> &str {
-    text.strip_prefix('\'').filter(|id| needs_guard(id)).or(whole_number(text)).unwrap_or(text)
+fn id(text: &str) -> Result<&str> {
+    if ERRORS.contains(&text) {
+        return Err(Error::Input(format!("{text} is a spreadsheet's error, not an id")));
+    }
+    Ok(text.strip_prefix('\'').filter(|id| needs_guard(id)).or(whole_number(text)).unwrap_or(text))
 }
 
 /// An id as a CSV cell that stays text in a spreadsheet: in quotes and, where that is not enough, behind an apostrophe.

@@ -1,10 +1,11 @@
 //! kep_solver's JSON, schemas 1 to 3, and its YAML. They differ in little but the names of their keys.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
 
 use serde::Deserialize;
-use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, json};
 
 use crate::kidney::{BloodGroup, Donor, Pool, PoolBuilder, Recipient};
@@ -17,7 +18,8 @@ struct File<I> {
     #[serde(alias = "data")]
     donors: Option<Entries<DonorEntry<I>>>,
     recipients: Option<Entries<RecipientEntry<I>>>,
-    failing_transplants: Option<IgnoredAny>,
+    #[serde(flatten)]
+    others: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Deserialize)]
@@ -53,7 +55,8 @@ struct RecipientEntry<I> {
     cpra: Option<Number>,
     bloodtype: Option<String>,
     bloodgroup: Option<String>,
-    arrival: Option<IgnoredAny>,
+    #[serde(flatten)]
+    others: serde_json::Map<String, serde_json::Value>,
 }
 
 pub(super) fn parse_json(text: &str) -> Result<PoolBuilder> {
@@ -82,7 +85,8 @@ fn gather<I: Into<String>>(file: File<I>) -> Result<PoolBuilder> {
     let donors = file.donors.ok_or_else(|| Error::Input("there is no `data` or `donors`".into()))?;
 
     let mut pool = PoolBuilder::new();
-    let (mut arcs, mut over_time) = (Vec::new(), file.failing_transplants.is_some());
+    let (mut arcs, mut ignored) =
+        (Vec::new(), BTreeSet::from_iter(file.others.into_iter().map(|other| other.0)));
     for (place, (key, entry)) in donors.0.into_iter().enumerate() {
         let id = identify("donor", place, key, entry.id, first_schema)?;
         let wrong = |cause: &str| Error::Input(format!("donor {id}: {cause}"));
@@ -100,24 +104,27 @@ fn gather<I: Into<String>>(file: File<I>) -> Result<PoolBuilder> {
         pool.donor(Donor {
             id: id.clone(),
             recipient: own.pop().map(Into::into),
-            blood_group: group(entry.bloodtype.or(entry.bloodgroup), wrong)?,
+            blood_group: group([entry.bloodtype, entry.bloodgroup].map(Option::unwrap_or_default))
+                .map_err(|error| wrong(&error.to_string()))?,
             age: entry.age.map(|age| age.0),
         })?;
-        over_time |= entry.others.contains_key("arrival");
+        ignored.extend(entry.others.into_iter().map(|other| other.0));
         arcs.push((id, entry.outgoing_transplants.unwrap_or_default()));
     }
 
     for (place, (key, entry)) in file.recipients.into_iter().flat_map(|entries| entries.0).enumerate() {
         let id = identify("recipient", place, key, entry.id, first_schema)?;
         let wrong = |cause: &str| Error::Input(format!("recipient {id}: {cause}"));
-        let blood_group = group(entry.bloodtype.or(entry.bloodgroup), wrong)?;
+        let blood_group = group([entry.bloodtype, entry.bloodgroup].map(Option::unwrap_or_default))
+            .map_err(|error| wrong(&error.to_string()))?;
+        if entry.cpra.as_ref().zip(entry.pra.as_ref()).is_some_and(|(cpra, pra)| cpra.0 != pra.0) {
+            return Err(wrong("`pra` and `cPRA` differ"));
+        }
         let pra = entry.cpra.or(entry.pra).map(|pra| pra.0 / if first_schema { 1.0 } else { 100.0 });
-        over_time |= entry.arrival.is_some();
+        ignored.extend(entry.others.into_iter().map(|other| other.0));
         pool.recipient(Recipient { id, blood_group, pra })?;
     }
-    if over_time {
-        pool.notes.push("arrivals, departures and failing transplants are ignored: all are present".into());
-    }
+    pool.note("these keys are ignored", ignored);
 
     for (donor, matches) in arcs {
         for Match { recipient, score } in matches {
@@ -185,9 +192,17 @@ pub(super) fn resembles(key: &str) -> Option<&'static str> {
     known.into_iter().find(|known| stem(known) == stem(key))
 }
 
-fn group(text: Option<String>, wrong: impl Fn(&str) -> Error) -> Result<Option<BloodGroup>> {
-    let text = text.filter(|text| !text.trim().is_empty());
-    text.map(|text| text.parse()).transpose().map_err(|error: Error| wrong(&error.to_string()))
+/// From `bloodtype` and `bloodgroup`, which may be empty.
+pub(super) fn group(texts: [String; 2]) -> Result<Option<BloodGroup>> {
+    match texts
+        .iter()
+        .filter(|text| !text.trim().is_empty())
+        .map(|text| text.parse())
+        .collect::<Result<Vec<_>>>()?[..]
+    {
+        [first, second] if first != second => Err(Error::Input("`bloodtype` and `bloodgroup` differ".into())),
+        ref groups => Ok(groups.first().copied()),
+    }
 }
 
 /// An id, written as a string or as a number.

@@ -11,6 +11,8 @@ mod xml;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
 pub use self::csv::cell as csv_cell;
 use super::{Pool, PoolBuilder, Source};
 use crate::{Destination, Error, Result, input};
@@ -20,6 +22,16 @@ use crate::{Destination, Error, Result, input};
 pub struct ReadOptions {
     /// The number of the first pair in a list of arcs: 0 or 1. Default: 0 for `.input`, and 1 for `Graph_*`.
     pub index_base: Option<usize>,
+}
+
+/// What [`Pool::write`] did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Written {
+    /// The files that were written beside the one asked for.
+    pub companions: Vec<PathBuf>,
+    /// What the format could not hold, as sentences for the user.
+    pub losses: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -156,9 +168,14 @@ impl Pool {
         keyed::to_json(self)
     }
 
+    /// The SHA-256 of all that the pool holds, whatever files it came from.
+    pub(crate) fn fingerprint(&self) -> String {
+        input::hex(&Sha256::digest(self.to_json()))
+    }
+
     /// Writes the pool in the format that the name gives, with that format's companions, but never over a file that
-    /// it was read from. Returns what the format could not hold, as sentences for the user.
-    pub fn write(&self, path: impl AsRef<Path>) -> Result<Vec<String>> {
+    /// it was read from. A companion is replaced only together with its pool.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<Written> {
         let (path, name) = (path.as_ref(), Name::of(path.as_ref())?);
         let mut files = Vec::new();
         let text = match name.format {
@@ -181,6 +198,14 @@ impl Pool {
                 pairs
             }
         };
+        if let Some((other, _)) = files.iter().find(|file| file.0.exists() && !path.exists()) {
+            let cause = format!(
+                "this would be replaced, to go with {}; move it, or choose another name",
+                path.display()
+            );
+            return Err(Error::File { path: other.clone(), cause });
+        }
+        let companions = files.iter().map(|file| file.0.clone()).collect();
         files.push((path.into(), text));
         let paths = files.iter().map(|file| file.0.as_path());
         let destinations =
@@ -189,7 +214,7 @@ impl Pool {
             let bytes = text.into_bytes();
             destination.write(&if input::is_xz(&path) { crate::output::compress(&bytes) } else { bytes })?;
         }
-        Ok(self.losses(name.format))
+        Ok(Written { companions, losses: self.losses(name.format) })
     }
 
     fn losses(&self, format: Format) -> Vec<String> {

@@ -8,7 +8,7 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// The header is looked for in so many rows.
 const TITLE_ROWS: usize = 30;
 /// What spreadsheets and data frames write for nothing.
-const BLANKS: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "nan", "none", "null"];
+const BLANKS: [&str; 7] = ["", "-", "na", "n/a", "nan", "none", "null"];
 
 /// A column's names, the usual one first. Letter case, spaces and punctuation do not count.
 pub(super) type Column = &'static [&'static str];
@@ -73,6 +73,13 @@ impl Table {
 
     fn checked(self) -> Result<Self> {
         for (line, record) in &self.records {
+            if record.len() == 1 {
+                return Err(at_line(*line, "this row has only one cell; remove it, or make it whole"));
+            }
+            let is_row = |line: &str| line.matches(char::from(self.separator)).count() >= 2;
+            if record.iter().any(|cell| cell.split(['\r', '\n']).skip(1).any(is_row)) {
+                return Err(at_line(*line, "a quote is not closed, and takes in the rows below"));
+            }
             if record.iter().skip(self.names.len()).any(|cell| !cell.is_empty()) {
                 return Err(at_line(
                     *line,
@@ -115,7 +122,11 @@ impl Table {
     ) -> Result<Vec<Option<T>>> {
         let place = self.place(column)?;
         let cell = |(line, record): &'a (usize, csv::StringRecord)| {
-            let text = place.and_then(|place| record.get(place)).filter(|text| !is_blank(text));
+            // The reader leaves the quotes on a cell that has a space before it.
+            let unquoted = |text: &'a str| {
+                text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).unwrap_or(text)
+            };
+            let text = place.and_then(|place| record.get(place)).map(unquoted).filter(|text| !is_blank(text));
             text.map(&parse).transpose().map_err(|error| at_line(*line, format!("`{}`: {error}", column[0])))
         };
         self.records.iter().map(cell).collect()

@@ -37,6 +37,7 @@ pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
         }
     }
 
+    let mut weighed = std::collections::BTreeSet::new();
     for line in &file.arcs {
         let [from, to, weight] = line.text.split(',').collect::<Vec<_>>()[..] else {
             return Err(line.wrong("an arc must be `source,target,weight`"));
@@ -54,8 +55,11 @@ pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
         if is_pair[to] {
             pool.arc(&(from + 1).to_string(), &(to + 1).to_string(), weight)
                 .map_err(|error| line.wrong(error))?;
+        } else if weight != 0.0 {
+            weighed.insert(to + 1);
         }
     }
+    pool.note("arcs with a weight into these altruists are ignored", weighed);
 
     let counts = [("vertices", file.vertex_count, is_pair.len()), ("arcs", file.arc_count, file.arcs.len())];
     for (what, promised, found) in counts {

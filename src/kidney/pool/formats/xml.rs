@@ -9,7 +9,7 @@ use super::at_line;
 use crate::kidney::{Donor, Pool, PoolBuilder};
 use crate::{Error, Result};
 
-const PARTS: [&str; 6] = ["dage", "bloodgroup", "bloodtype", "sources", "matches", "altruistic"];
+const PARTS: [&str; 5] = ["dage", "bloodgroup", "bloodtype", "sources", "matches"];
 
 fn is(node: &Node, name: &str) -> bool {
     node.tag_name().name().eq_ignore_ascii_case(name)
@@ -82,13 +82,18 @@ pub(super) fn parse(xml: &str) -> Result<PoolBuilder> {
                 format!("donor {id}: a donor can be paired with one recipient at most"),
             ));
         }
-        let group =
-            one(entry, "bloodgroup")?.or(one(entry, "bloodtype")?).and_then(text).map(|text| text.parse());
+        let groups = [one(entry, "bloodtype")?, one(entry, "bloodgroup")?]
+            .map(|node| node.and_then(text).unwrap_or_default());
+        ignored.extend(
+            entry
+                .attributes()
+                .map(|attribute| attribute.name())
+                .filter(|name| !name.eq_ignore_ascii_case("donor_id")),
+        );
         let donor = Donor {
             id: id.into(),
             recipient: own.pop(),
-            blood_group: group
-                .transpose()
+            blood_group: super::keyed::group(groups)
                 .map_err(|error: Error| wrong(entry, format!("donor {id}: {error}")))?,
             age: one(entry, "dage")?.map_or(Ok(None), number)?,
         };
@@ -100,10 +105,7 @@ pub(super) fn parse(xml: &str) -> Result<PoolBuilder> {
         let (recipient, score) = found.ok_or_else(|| wrong(arc, "<match> needs <recipient> and <score>"))?;
         pool.arc(donor, &recipient, score).map_err(|error| wrong(arc, error))?;
     }
-    pool.notes.extend(
-        (!ignored.is_empty())
-            .then(|| format!("these elements are ignored: {}", Vec::from_iter(ignored).join(", "))),
-    );
+    pool.note("these elements and attributes are ignored", ignored);
     Ok(pool)
 }
 
