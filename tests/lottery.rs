@@ -150,7 +150,7 @@ fn every_rule_is_met_without_an_adapter() {
     for case in 0..120_usize {
         let toy = Toy::random(
             case as u64,
-            5 + case % 8,
+            7 + case % 7,
             case % 3,
             0.21 + 0.02 * (case % 5) as f64,
             &[1_000_000, 1_000_000, 500_000],
