@@ -68,8 +68,7 @@ fn saidman_pools_follow_bayes_rule_for_incompatible_pairs() {
 
 #[test]
 fn uk_pools_are_like_those_of_kep_solvers_generator() {
-    let public =
-        [Pool::read("examples/pools/uk250.json").unwrap()];
+    let public = [Pool::read("examples/pools/uk250.json").unwrap()];
     let made = pools(Demography::Uk(Uk::default()), 250, 12, 40);
     assert_alike(&profile(&public), &profile(&made), 250);
     assert_alike(&profile(&made)[..4], &[0.6293, 0.2325, 0.1119, 0.0263], 10_000);

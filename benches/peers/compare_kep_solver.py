@@ -17,7 +17,14 @@ def peer(path: Path, objective: str, formulation: type) -> list[float]:
     instance = read_file(str(path))
     uk = [model.EffectiveTwoWay(), model.TransplantCount(), model.ThreeWay(), model.BackArcs(), model.UKScore()]
     levels = uk if objective == "uk" else [model.TransplantCount()]
-    programme = Programme(levels, maxCycleLength=3, maxChainLength=3, description="", model=formulation, build_alt_embed=int(objective == "uk"))
+    programme = Programme(
+        levels,
+        maxCycleLength=3,
+        maxChainLength=3,
+        description="",
+        model=formulation,
+        build_alt_embed=int(objective == "uk"),
+    )
     values = [round(float(value), 5) for value in programme.solve_single(instance)[0].values]
     values[int(objective == "uk")] -= sum(donor.NDD for donor in instance.allDonors())
     return values

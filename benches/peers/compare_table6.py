@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
+
 from table6 import Bundle, Network, in_rows, read_pool, walk
 
 BETA, RATE = 4.0, 0.003

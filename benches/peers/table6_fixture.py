@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
+
 from table6 import WIDTH, Bundle, Network, Pool, in_rows, read_pool, walk
 
 POOLS = [("saidman", 12, 1, 5), ("uk", 22, 2, 1), ("saidman", 18, 0, 2)]
@@ -16,7 +17,8 @@ EACH, BETA, RATE, EPSILON = 4, 0.5, 0.003, 1e-4
 
 def make_network(last_relu: bool) -> Network:
     """The parameters follow a formula, which the test repeats."""
-    network = Network(last_relu).double()
+    network = Network(last_relu)
+    network.double()
     for name, own in network.named().items():
         index, view = torch.arange(own.numel()), in_rows(name, own.data)
         view.copy_((((31 * index + 7919) * index + 13 * sum(name.encode())) % 2003 - 1001).view(view.shape) / 3500)
@@ -49,7 +51,7 @@ def main() -> None:
         given[: len(plan), trajectory] += 1 + torch.tensor(plan, dtype=torch.long)
 
     case = {"pools": texts, "plans": [[pool.exchanges[index] for index in plan] for pool, plan in plans]}
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for prefix, network in [("relu.", make_network(True)), ("", make_network(False))]:
         optimiser = network.optimiser(RATE, EPSILON)
         for step in range(1 if prefix else 10):

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use microlp::{ComparisonOp, OptimizationDirection, Problem};
+use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::master::{self, Aim, Solved};
 use crate::deadline::Deadline;
 use crate::kidney::Status;
-use crate::kidney::optimise::mip::{Answer, Goal};
+use crate::kidney::optimise::mip::{Answer, Goal, Query};
 use crate::kidney::optimise::presolve::Presolved;
 use crate::train::Random;
 use crate::{Error, Result};
@@ -19,6 +20,8 @@ const TOLERANCE: f64 = 2e-7;
 /// In a round: the most columns that come from the bank, and how many the MIP is asked for under noisy gains.
 const FROM_BANK: usize = 48;
 const NOISY: usize = 16;
+/// Each of those is made of the exchanges of so many plans.
+const PARENTS: usize = 12;
 
 /// Plans, each with a weight.
 pub(super) type Shares = Vec<(Vec<usize>, f64)>;
@@ -110,7 +113,7 @@ impl<'a> Columns<'a> {
         }
     }
 
-    /// Columns to add, or none if none would help: from the bank, from quick tries of the MIP, or from its proof.
+    /// Columns to add, or none if none would help: from the bank, from a quick try of the MIP, or from its proof.
     fn price(&mut self, solved: &Solved) -> Result<Vec<usize>> {
         // No column of the master problem truly passes the bar, so those that seem to show how exact its prices are.
         let noise = self.active.iter().map(|&index| self.excess(solved, index)).fold(0.0, f64::max);
@@ -123,35 +126,49 @@ impl<'a> Columns<'a> {
         if self.complete || new.len() >= FROM_BANK / 2 {
             return Ok(new);
         }
-        let largest = solved.gains.iter().fold(1e-9, |most, gain| gain.abs().max(most));
+        let gains = self.gains(solved, 0.0);
+        for goal in [Goal::Leaning(&gains), Goal::Highest(&gains)] {
+            let found = self.ask(&self.problem.on_target(), goal)?;
+            new.extend(found.filter(|&index| helps(self, index)));
+            if !new.is_empty() {
+                break;
+            }
+        }
+        let Some(&best) = new.first() else { return Ok(new) };
+
+        // The exchanges of a few plans make a small problem, with many more plans in it.
+        let active = Vec::from_iter(self.active.iter().copied());
         for attempt in 0..NOISY {
-            let spread =
-                if attempt == 0 { 0.0 } else { 0.3 * largest.min(0.3) * 0.5_f64.powi(attempt as i32 % 8) };
-            let mut gains = vec![0.0; self.problem.exchanges.vertices];
-            for (&vertex, gain) in self.rows.iter().zip(&solved.gains) {
-                gains[vertex] = 1e3 * (gain + spread * self.random.random_range(-1.0..1.0)) / largest;
+            let mut query = self.problem.on_target();
+            query.allowed.fill(false);
+            for index in active.sample(&mut self.random, PARENTS).chain([&best]) {
+                self.bank[*index].iter().for_each(|&c| query.allowed[c] = true);
             }
-            let exchanges = &self.problem.exchanges;
-            let gains: Vec<f64> = (0..exchanges.len())
-                .map(|c| exchanges.members(c).iter().map(|&v| gains[v as usize]).sum())
-                .collect();
-            let mut ask = |goal| {
-                let answer = self.problem.on_target().ask(goal, self.deadline)?;
-                self.stopped |= !matches!(answer, Answer::Found(_));
-                Ok::<_, Error>(
-                    answer.plan().map(|plan| self.add(plan)).map(|index| (index, helps(self, index))),
-                )
-            };
-            let mut found = ask(Goal::Leaning(&gains))?;
-            if attempt == 0 && new.is_empty() && !found.is_some_and(|found| found.1) {
-                found = ask(Goal::Highest(&gains))?;
-                if !found.is_some_and(|found| found.1) {
-                    break;
-                }
-            }
-            new.extend(found.map(|found| found.0));
+            let gains = self.gains(solved, 0.3 * 0.5_f64.powi(attempt as i32 % 8));
+            new.extend(self.ask(&query, Goal::Leaning(&gains))?);
         }
         Ok(new)
+    }
+
+    /// Each exchange's gain, with some noise on each row's, on a scale that suits the MIP's tolerances.
+    fn gains(&mut self, solved: &Solved, noise: f64) -> Vec<f64> {
+        let exchanges = &self.problem.exchanges;
+        let largest = solved.gains.iter().fold(1e-9, |most, gain| gain.abs().max(most));
+        let mut gains = vec![0.0; exchanges.vertices];
+        for (&vertex, gain) in self.rows.iter().zip(&solved.gains) {
+            gains[vertex] =
+                1e3 * (gain + noise * largest.min(0.3) * self.random.random_range(-1.0..1.0)) / largest;
+        }
+        (0..exchanges.len())
+            .map(|c| exchanges.members(c).iter().map(|&vertex| gains[vertex as usize]).sum())
+            .collect()
+    }
+
+    /// The column of the MIP's answer. The query has a plan, so only the deadline can leave it without one.
+    fn ask(&mut self, query: &Query, goal: Goal) -> Result<Option<usize>> {
+        let answer = query.ask(goal, self.deadline)?;
+        self.stopped |= !matches!(answer, Answer::Found(_));
+        Ok(answer.plan().map(|plan| self.add(plan)))
     }
 
     /// A lottery with the same chances as the last solution, and at most one plan more than there are rows.

@@ -136,7 +136,10 @@ pub fn lottery(gpu: Option<&Gpu>, pool: &Pool, settings: &LotterySettings) -> Re
                 "there are over {MOST_LISTED} plans, so a uniform lottery needs an adapter"
             )));
         }
-        problem.scout(&deadline)?;
+        // Only estimated chances need the scouts' cross-check.
+        if uniform {
+            problem.scout(&deadline)?;
+        }
         plans = [vec![problem.best.clone()], problem.scouts.clone()].concat();
     }
 

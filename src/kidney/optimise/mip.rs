@@ -47,6 +47,8 @@ pub(crate) enum Goal<'a> {
     Any,
     /// Any one, found by leaning towards the exchanges with the highest of these gains.
     Leaning(&'a [f64]),
+    /// The same, before the patience, in simplex steps, is used up.
+    Quick { gains: &'a [f64], patience: &'a mut u64 },
     /// The one whose exchanges have the highest sum of these gains.
     Highest(&'a [f64]),
     /// One with some of the exchanges marked here, and preferably many. Each simplex step uses up patience.
@@ -89,7 +91,7 @@ impl Query<'_> {
         let gain = |c: usize| match &*goal {
             Goal::Best(level) => exchanges.values(c)[*level] as f64,
             Goal::Any => exchanges.values(c)[exchanges.levels() - 1] as f64,
-            Goal::Leaning(gains) | Goal::Highest(gains) => gains[c],
+            Goal::Leaning(gains) | Goal::Highest(gains) | Goal::Quick { gains, .. } => gains[c],
             Goal::Novel { marked, .. } => f64::from(marked[c]),
         };
         let variables: Vec<_> = columns.iter().map(|&c| (c, problem.add_binary_var(gain(c)))).collect();
@@ -141,7 +143,7 @@ impl Query<'_> {
                 variables.iter().filter(|(_, x)| solution.var_value(*x) > 0.5).map(|&(c, _)| c).collect()
             });
             let mut patient = true;
-            if let Goal::Novel { patience, .. } = goal {
+            if let Goal::Novel { patience, .. } | Goal::Quick { patience, .. } = goal {
                 let taken = outcome.stats().lp_iterations;
                 **patience = patience.saturating_sub(taken - std::mem::replace(&mut steps, taken));
                 patient = **patience > 0;

@@ -1,15 +1,22 @@
 //! Proving the optimum, and cutting away the exchanges that no plan on target can use.
 
+use rand::{RngExt, SeedableRng};
+
 use super::mip::{Answer, Goal, Query};
 use super::prices::Prices;
 use crate::deadline::Deadline;
 use crate::kidney::exchanges::Exchanges;
 use crate::kidney::{Plan, Pool, Rules, Value};
+use crate::train::Random;
 use crate::{Error, Result};
 
 /// What scouting may spend, in simplex steps times columns: about three seconds. Counting steps in place of time
 /// lets a run repeat exactly.
 const SCOUTING_WORK: u64 = 160_000_000;
+
+/// How many quick looks for a plan are taken, and the simplex steps for each vertex that one may take.
+const QUICK_LOOKS: u64 = 12;
+const QUICK_STEPS: u64 = 20;
 
 /// Up to this many units, a value is far inside the MIP solver's tolerances.
 const TRUSTED_VALUE: i64 = 1_000_000;
@@ -49,9 +56,9 @@ impl Presolved {
             required: vec![false; pool.vertices()],
         };
         for level in 0..levels {
-            let (prices, shares) = Prices::solve(&this.exchanges, &this.floors, deadline)?;
+            let (prices, shares) = Prices::solve(&this.exchanges, &this.floors, &this.best, deadline)?;
             this.round(&shares);
-            this.proved = this.proved && this.optimise(&prices, deadline)?;
+            this.proved = this.proved && this.optimise(&prices, &shares, deadline)?;
             let met = this.optima()[0] * this.exchanges.units[0].0;
             if !pool.duties().is_empty() && met < pool.duties().len() as i64 {
                 return Err(if this.proved {
@@ -119,7 +126,8 @@ impl Presolved {
         }
         self.keep(&unseen.iter().map(|unseen| !unseen).collect::<Vec<_>>());
         for level in 0..levels {
-            self.prices[level] = Prices::solve(&self.exchanges, &self.floors[..level], deadline)?.0;
+            self.prices[level] =
+                Prices::solve(&self.exchanges, &self.floors[..level], &self.best, deadline)?.0;
         }
         for prices in &self.prices[..self.floors.len()] {
             self.required = either(&self.required, &prices.indispensable(&self.floors));
@@ -144,7 +152,7 @@ impl Presolved {
     ///
     /// Asking for a value near the bound leaves a small problem, whose best plan, if it has one, is the best of
     /// all. Each refusal lowers the bound, and the next request reaches further below it.
-    fn optimise(&mut self, prices: &Prices, deadline: &Deadline) -> Result<bool> {
+    fn optimise(&mut self, prices: &Prices, shares: &[f64], deadline: &Deadline) -> Result<bool> {
         let level = self.floors.len();
         let mut bound = prices.gap(&self.floors).floor() as i64;
         let mut reach = bound.abs() >> 12;
@@ -160,6 +168,10 @@ impl Presolved {
                 allowed: prices.affordable(&self.exchanges, &floors),
                 required: either(&self.required, &prices.indispensable(&floors)),
             };
+            if let Some(plan) = quick_look(&query, shares, deadline)? {
+                self.best = plan;
+                continue;
+            }
             match query.ask(Goal::Best(level), deadline)? {
                 Answer::Found(plan) => {
                     self.best = plan;
@@ -186,6 +198,26 @@ impl Presolved {
         }
         self.exchanges = self.exchanges.select(&chosen);
     }
+}
+
+/// On a dense pool, the few exchanges that the LP used most often hold one of the query's plans. A search that gets
+/// lost among them is better started again, with other ties, than left to go on.
+fn quick_look(query: &Query, shares: &[f64], deadline: &Deadline) -> Result<Option<Vec<usize>>> {
+    let few: Vec<bool> =
+        query.allowed.iter().zip(shares).map(|(&allowed, &share)| allowed && share > 0.0).collect();
+    let size = |allowed: &[bool]| allowed.iter().filter(|&&allowed| allowed).count();
+    let looks = if size(&few) < size(&query.allowed) { QUICK_LOOKS } else { 0 };
+    let (query, level) = (Query { allowed: few, ..query.clone() }, query.floors.len() - 1);
+    for mut random in (0..looks).map(Random::seed_from_u64) {
+        let gain = |c: usize| query.exchanges.values(c)[level] as f64 + 0.01 * random.random::<f64>();
+        let (gains, mut patience) =
+            (Vec::from_iter((0..shares.len()).map(gain)), QUICK_STEPS * query.exchanges.vertices as u64);
+        match query.ask(Goal::Quick { gains: &gains, patience: &mut patience }, deadline)? {
+            Answer::Stopped(None) => {}
+            answer => return Ok(answer.plan()),
+        }
+    }
+    Ok(None)
 }
 
 fn either(a: &[bool], b: &[bool]) -> Vec<bool> {

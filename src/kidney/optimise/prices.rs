@@ -11,6 +11,10 @@ use crate::deadline::Deadline;
 use crate::kidney::exchanges::Exchanges;
 use crate::{Error, Result};
 
+/// Up to so many exchanges for each vertex, the LP has them all. Past that, a round adds about so many at each vertex.
+const ALL_AT_ONCE: usize = 16;
+const PER_ROUND: usize = 12;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Prices {
     pub vertices: Vec<f64>,
@@ -19,11 +23,59 @@ pub(crate) struct Prices {
 }
 
 impl Prices {
-    /// Prices that bound the level after those held at `optima`, and each exchange's share in the LP's optimum.
+    /// Prices that bound the level after those held at `optima`, which `plan` reaches, and each exchange's share in the
+    /// LP's optimum.
     ///
+    /// Where exchanges are many, the LP has only some. Each round adds, for each vertex, those whose reduced costs are
+    /// most negative. Exchanges that were never added have a share of exactly 0.
+    pub fn solve(
+        exchanges: &Exchanges,
+        optima: &[i64],
+        plan: &[usize],
+        deadline: &Deadline,
+    ) -> Result<(Self, Vec<f64>)> {
+        let (count, level) = (exchanges.len(), optima.len());
+        let mut chosen = vec![count <= ALL_AT_ONCE * exchanges.vertices; count];
+        plan.iter().for_each(|&c| chosen[c] = true);
+        let mut prices =
+            Self { vertices: vec![0.0; exchanges.vertices], levels: vec![0.0; exchanges.levels()] };
+        prices.levels[level] = 1.0;
+        let mut shares = vec![0.0; count];
+        let scale = (0..count).map(|c| exchanges.values(c)[level].abs()).fold(1, i64::max) as f64;
+        for round in 0.. {
+            // Equal costs are taken in a scrambled order, so that the new exchanges spread over the pool.
+            let scrambled = |c: usize| f64::from((c as u32 ^ round).wrapping_mul(0x9e37_79b9)) / 4e13;
+            let costs =
+                (0..count).filter(|&c| !chosen[c]).map(|c| (prices.reduced_cost(exchanges, c) / scale, c));
+            let mut wanted: Vec<_> =
+                costs.filter(|own| own.0 < -1e-8).map(|(cost, c)| (cost + scrambled(c), c)).collect();
+            if round > 0 && (wanted.is_empty() || deadline.passed()) {
+                break;
+            }
+            wanted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            let mut added = vec![0; exchanges.vertices];
+            for (_, c) in wanted {
+                let mut counts = exchanges.members(c).iter().map(|&vertex| added[vertex as usize]);
+                if counts.clone().any(|count| count < 1) || counts.all(|count| count < PER_ROUND) {
+                    exchanges.members(c).iter().for_each(|&vertex| added[vertex as usize] += 1);
+                    chosen[c] = true;
+                }
+            }
+            let columns: Vec<usize> = (0..count).filter(|&c| chosen[c]).collect();
+            let own;
+            (prices, own) = Self::solve_all(&exchanges.select(&columns), optima, deadline)?;
+            columns.iter().zip(own).for_each(|(&c, share)| shares[c] = share);
+        }
+        for c in 0..count {
+            let shortfall = -prices.reduced_cost(exchanges, c);
+            prices.vertices[exchanges.members(c)[0] as usize] += shortfall.max(0.0);
+        }
+        Ok((prices, shares))
+    }
+
     /// An interior-point method ends in the middle of the optimal face, where as many reduced costs as possible
     /// are positive. That cuts far more than a simplex vertex would.
-    pub fn solve(exchanges: &Exchanges, optima: &[i64], deadline: &Deadline) -> Result<(Self, Vec<f64>)> {
+    fn solve_all(exchanges: &Exchanges, optima: &[i64], deadline: &Deadline) -> Result<(Self, Vec<f64>)> {
         let (n, count, level) = (exchanges.vertices, exchanges.len(), optima.len());
         let largest = |l: usize| (0..count).map(|c| exchanges.values(c)[l].abs()).max().unwrap_or(1).max(1);
         let scales: Vec<f64> = (0..=level).map(|l| largest(l) as f64).collect();
@@ -64,10 +116,6 @@ impl Prices {
         let mut prices = Self { vertices: vec![0.0; n], levels };
         for &vertex in (0..count).flat_map(|c| exchanges.members(c)) {
             prices.vertices[vertex as usize] = positive(solution[vertex as usize]);
-        }
-        for c in 0..count {
-            let shortfall = -prices.reduced_cost(exchanges, c);
-            prices.vertices[exchanges.members(c)[0] as usize] += shortfall.max(0.0);
         }
         Ok((prices, shares))
     }

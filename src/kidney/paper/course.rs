@@ -26,7 +26,7 @@ impl PaperCourse {
         let count = pools.len().next_multiple_of(settings.pools);
         let pools: Vec<&Instance> = pools.iter().cycle().take(count).collect();
         let size = Size::of(pools.chunks(settings.pools));
-        let network = Network::new(gpu, size, Design::of(settings), random)?;
+        let network = Network::new(gpu, size, Design::of(gpu, settings), random)?;
         let bundles = pools.chunks(settings.pools).map(|pools| Bundle::new(gpu, pools, size.members));
 
         let (entropy, lambda) = (settings.entropy as f32, settings.lambda as f32);
@@ -45,12 +45,13 @@ impl PaperCourse {
 }
 
 impl Design {
-    pub fn of(settings: &TrainSettings) -> Self {
+    pub fn of(gpu: &Gpu, settings: &TrainSettings) -> Self {
         Self {
             each: settings.each,
             balances: settings.policy == ModelKind::Paper,
             last_relu: settings.last_relu,
             strata: STRATA,
+            wide: !gpu.adapter().software,
             beta: settings.beta,
         }
     }

@@ -38,6 +38,8 @@ pub(super) struct Design {
     pub last_relu: bool,
     /// The witnesses of each step's log-sum. See `shaders/paper/walk.wgsl`.
     pub strata: usize,
+    /// Whether a trajectory has as many lanes as a real GPU wants, or as few as its loops allow.
+    pub wide: bool,
     /// The log reward of a unit of value.
     pub beta: f64,
 }
@@ -128,7 +130,7 @@ impl Network {
         // A lane's loop iterations for each choice that it scores.
         let cost = 8 * size.members.div_ceil(3).pow(2);
         let least_team = (size.choices * cost).div_ceil(LOOP_BUDGET / 2).next_power_of_two();
-        let team = if gpu.adapter().software { least_team.clamp(design.strata, 256) } else { 256 };
+        let team = if design.wide { 256 } else { least_team.clamp(design.strata, 256) };
         let constants = [
             ("TEAM", team),
             ("STRATA", design.strata),

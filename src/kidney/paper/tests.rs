@@ -21,7 +21,8 @@ const FIXTURE: &[u8] = include_bytes!("../../../tests/data/table6.safetensors");
 const IDLE: &str = "forward.last.bias";
 const PLAIN: Formula = Formula::TrajectoryBalance { learned: true, centred: false };
 /// No pool has more choices than there are strata, so the gradients are exact.
-const DESIGN: Design = Design { each: 4, balances: true, last_relu: false, strata: 64, beta: 0.5 };
+const DESIGN: Design =
+    Design { each: 4, balances: true, last_relu: false, strata: 64, wide: false, beta: 0.5 };
 
 #[derive(Deserialize)]
 struct Case {
@@ -121,8 +122,8 @@ impl Rig {
 
 #[test]
 fn outputs_and_gradients_follow_pytorch() {
-    for (prefix, last_relu) in [("", false), ("relu.", true)] {
-        let mut rig = Rig::new(Design { last_relu, ..DESIGN }, PLAIN, f32::MAX);
+    for (prefix, last_relu, wide) in [("", false, false), ("relu.", true, false), ("", false, true)] {
+        let mut rig = Rig::new(Design { last_relu, wide, ..DESIGN }, PLAIN, f32::MAX);
         rig.step(UVec2::ZERO, 0, 0.0);
         let gradients = rig.gradients();
         let Rig { pools, network, bundle, stream, .. } = &mut rig;
