@@ -135,9 +135,7 @@ fn optima_match_the_reference() {
         let fields: Vec<&str> = row.split(',').collect();
         let (max_cycle, max_chain) = (fields[1].parse().unwrap(), fields[2].parse().unwrap());
         let file = reference("pools").join(fields[0]);
-        // The two largest pools, and longer exchanges in large ones, take minutes.
-        let size = file.metadata().unwrap().len();
-        if max_chain > 2 || size > 700_000 || max_cycle > 3 && size > 20_000 {
+        if max_chain > 2 || fields[0].contains("uk1000") || fields[0].contains("00000191") {
             continue;
         }
         let rules = Rules { max_cycle, max_chain, objective: Objective::list(fields[3]).unwrap() };
@@ -146,7 +144,7 @@ fn optima_match_the_reference() {
         assert!(found.proved && found.optimum.to_string() == fields[4], "{row}: {}", found.optimum);
         checked += 1;
     }
-    assert!(checked >= 270, "{checked}");
+    assert!(checked >= 303, "{checked}");
 }
 
 #[test]

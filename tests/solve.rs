@@ -106,3 +106,22 @@ fn too_many_exchanges_are_refused() {
             .unwrap_err();
     assert!(matches!(&error, Error::Limit(message) if message.contains("--max-cycle")), "{error}");
 }
+
+/// Dense enough for the LP to generate its columns. The vertices fall into planted 3-cycles, so all can be matched, and
+/// only the planted arcs score 2.
+#[test]
+fn a_dense_pool_with_a_planted_optimum_is_solved() {
+    for seed in 0..4 {
+        let mut toy = Toy::random(seed, 60, 0, 0.3, &[1_000_000, 500_000]);
+        toy.scores.extend((0..60).map(|donor| ((donor, donor / 3 * 3 + (donor + 1) % 3), 2_000_000)));
+        for (objective, optima) in
+            [(vec![Transplants], vec![60.0]), (vec![Transplants, Weight], vec![60.0, 120.0])]
+        {
+            let rules = Rules { objective, ..Default::default() };
+            let found =
+                solve(&toy.pool(), &SolveSettings { rules: rules.clone(), ..Default::default() }).unwrap();
+            assert!(found.proved && toy.check(&found.plans[0], &rules).len() == 60);
+            assert_eq!(found.optima.iter().map(|value| value.to_f64()).collect::<Vec<_>>(), optima);
+        }
+    }
+}

@@ -200,21 +200,27 @@ impl Presolved {
     }
 }
 
-/// On a dense pool, the few exchanges that the LP used most often hold one of the query's plans. A search that gets
-/// lost among them is better started again, with other ties, than left to go on.
+/// On a dense pool, the exchanges that the LP used and a few random others most often hold one of the query's plans. A
+/// search that gets lost among them is better started again, with more of them, than left to go on.
 fn quick_look(query: &Query, shares: &[f64], deadline: &Deadline) -> Result<Option<Vec<usize>>> {
-    let few: Vec<bool> =
-        query.allowed.iter().zip(shares).map(|(&allowed, &share)| allowed && share > 0.0).collect();
-    let size = |allowed: &[bool]| allowed.iter().filter(|&&allowed| allowed).count();
-    let looks = if size(&few) < size(&query.allowed) { QUICK_LOOKS } else { 0 };
-    let (query, level) = (Query { allowed: few, ..query.clone() }, query.floors.len() - 1);
-    for mut random in (0..looks).map(Random::seed_from_u64) {
-        let gain = |c: usize| query.exchanges.values(c)[level] as f64 + 0.01 * random.random::<f64>();
+    let (exchanges, level) = (query.exchanges, query.floors.len() - 1);
+    let unused =
+        query.allowed.iter().zip(shares).filter(|&(&allowed, &share)| allowed && share == 0.0).count();
+    for look in 0..QUICK_LOOKS {
+        let (mut random, others) = (Random::seed_from_u64(look), exchanges.vertices << (1 + look / 2));
+        if 2 * others > unused {
+            break;
+        }
+        let mut few = query.clone();
+        for (allowed, &share) in few.allowed.iter_mut().zip(shares) {
+            *allowed &= share > 0.0 || random.random_range(0..unused) < others;
+        }
+        let gain = |c: usize| exchanges.values(c)[level] as f64 + 0.01 * random.random::<f64>();
         let (gains, mut patience) =
-            (Vec::from_iter((0..shares.len()).map(gain)), QUICK_STEPS * query.exchanges.vertices as u64);
-        match query.ask(Goal::Quick { gains: &gains, patience: &mut patience }, deadline)? {
-            Answer::Stopped(None) => {}
-            answer => return Ok(answer.plan()),
+            (Vec::from_iter((0..shares.len()).map(gain)), QUICK_STEPS * exchanges.vertices as u64);
+        let found = few.ask(Goal::Quick { gains: &gains, patience: &mut patience }, deadline)?.plan();
+        if found.is_some() {
+            return Ok(found);
         }
     }
     Ok(None)

@@ -22,11 +22,7 @@ impl Proposal {
     pub fn new(pool: &Pool, packing: &Packing, policy: &Policy) -> Self {
         match policy {
             Policy::Flow(model) => {
-                let mut recipe = Recipe::default();
-                if let Ok(c) = std::env::var("COOL") {
-                    recipe.cooling = c.parse().unwrap();
-                }
-                Self { source: Source::Flow(model.clone()), ..Self::flow(recipe) }
+                Self { source: Source::Flow(model.clone()), ..Self::flow(Recipe::default()) }
             }
             Policy::Paper(model) => Self {
                 recipe: Recipe { rate: 0.003, cooling: 128, ..Recipe::default() },
