@@ -14,7 +14,7 @@ const BETAS: [f64; 5] = [1.0, 2.0, 4.0, 8.0, 16.0];
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let number =
         |place: usize, default: u64| std::env::args().nth(place).map_or(Ok(default), |text| text.parse());
-    let (pools, schedule, gpu) = (number(1, 10)?, number(2, 64_000)?, Gpu::new()?);
+    let (pools, schedule, gpu) = (number(1, 6)?, number(2, 38_400)?, Gpu::new()?);
 
     let methods = vec![Method::RandUniform, Method::RandGreedy, Method::Paper];
     let mut settings = CompareSettings { methods, ..Default::default() };

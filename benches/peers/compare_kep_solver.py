@@ -23,6 +23,7 @@ def peer(path: Path, objective: str, formulation: type) -> list[float]:
         maxChainLength=3,
         description="",
         model=formulation,
+        full_details=False,
         build_alt_embed=int(objective == "uk"),
     )
     values = [round(float(value), 5) for value in programme.solve_single(instance)[0].values]
