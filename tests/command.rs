@@ -135,7 +135,13 @@ fn out_of_time_is_code_3_with_what_is_known() {
         run(&["sample", &file("late.json", POOL), "--json", "--precision", "1e-6", "--time-limit", "2"]);
     assert!(output.code == 3 && output.err.contains("out of time") && output.json()["converged"] == false);
     for command in ["sample", "solve"] {
-        let output = run(&[command, "examples/pools/uk250.json", "--json", "--time-limit", "0"]);
+        let output = run(&[
+            command,
+            concat!(env!("CARGO_MANIFEST_DIR"), "/examples/pools/uk250.json"),
+            "--json",
+            "--time-limit",
+            "0",
+        ]);
         assert!(output.code == 3 && output.json()["proved"] == false);
     }
 }
@@ -173,10 +179,10 @@ fn hypergrid_prints_the_contracts_json_and_writes_its_files() {
     assert!(found["log_z"].is_f64() && found["seconds"].is_f64() && found["trajectories"] == 640);
     let samples: Vec<[u32; 2]> = serde_json::from_value(found["samples"].clone()).unwrap();
     assert!(samples.len() == 50 && samples.iter().flatten().all(|&x| x < 8));
-    let curve = std::fs::read_to_string(curve).unwrap();
+    let curve = String::from_utf8(read(&curve)).unwrap();
     let last: Value = serde_json::from_str(curve.lines().last().unwrap()).unwrap();
     assert_eq!((curve.lines().count(), &last["total_variation"]), (20, &found["total_variation"]));
-    let plot = std::fs::read_to_string(plot).unwrap();
+    let plot = String::from_utf8(read(&plot)).unwrap();
     assert!(
         ["Target", "Learned", "Loss", "Total variation"].iter().all(|title| plot.contains(title))
             && !plot.contains("NaN")
@@ -193,7 +199,7 @@ fn one_seed_gives_the_same_checkpoint_on_any_threads_and_across_a_resume() {
     assert_eq!(smiley(&["--trajectories", "320", "--seed", "3", "--out", &parts], "3").code, 0);
     let resumed = smiley(&["--trajectories", "960", "--resume", &parts, "--out", &parts], "2").json();
     assert_eq!(resumed["total_variation"], unbroken["total_variation"]);
-    assert!(std::fs::read(&whole).unwrap() == std::fs::read(&parts).unwrap());
+    assert!(read(&whole) == read(&parts));
     let refused = smiley(&["--resume", &parts, "--loss", "db"], "1");
     assert!(
         refused.code == 2 && refused.err.contains("--loss is \"tb\" in the checkpoint"),

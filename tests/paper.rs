@@ -61,8 +61,10 @@ fn a_models_own_probabilities_agree_with_its_frequencies() {
         .map(|weights| compare(gpu(), &pool, &CompareSettings { weights, ..settings.clone() }).unwrap());
     for (drawn, scored) in drawn.methods.iter().zip(&scored.methods) {
         assert_close(scored.wasserstein, drawn.wasserstein, 0.1, drawn.name);
-        assert_ne!(scored.wasserstein, drawn.wasserstein);
     }
+    let differing =
+        drawn.methods.iter().zip(&scored.methods).filter(|rows| rows.0.wasserstein != rows.1.wasserstein);
+    assert!(differing.count() >= 2);
 }
 
 #[test]

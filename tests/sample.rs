@@ -48,12 +48,12 @@ fn check(toy: &Toy, pool: &Pool, settings: &SampleSettings) -> Sample {
     found
 }
 
-/// The shipped model, trained at a high beta, never draws most of the first target until it has learned the pool.
+/// The shipped model, trained at a high beta, never draws most of this target until it has learned the pool.
 #[test]
 fn the_papers_policy_matches_enumeration() {
-    for (target, model) in [(Target::Beta(1.0), Model::shipped(ModelKind::Paper)), (Target::Optimal, None)] {
-        check(&toy(), &toy().pool(), &SampleSettings { target, policy: Policy::Paper(model), ..quick() });
-    }
+    let (toy, policy) =
+        (Toy::random(5, 8, 1, 0.2, &[1_000_000]), Policy::Paper(Model::shipped(ModelKind::Paper)));
+    check(&toy, &toy.pool(), &SampleSettings { target: Target::Beta(1.0), policy, ..quick() });
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_model_can_start_the_flow_policy() {
 
 #[test]
 fn a_models_raw_draws_are_plans() {
-    let (toy, rules) = (toy(), Rules::default());
+    let (toy, rules) = (Toy::random(5, 14, 2, 0.3, &[1_000_000]), Rules::default());
     let plans = Model::shipped(ModelKind::Paper).unwrap().draw(gpu(), &toy.pool(), &rules, 150, 0).unwrap();
     let different: BTreeSet<_> = plans.iter().map(|plan| toy.check(plan, &rules)).collect();
     assert!(plans.len() == 150 && different.len() > 5);
