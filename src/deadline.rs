@@ -7,6 +7,19 @@ use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Makes every job of this process that has a time limit, now or later, act as if that had come. It is for a handler of
+/// Ctrl-C; to stop one job and go on with others, use a [`Run`](crate::kidney::Run).
+pub fn interrupt() {
+    INTERRUPTED.store(true, Ordering::Relaxed);
+}
+
+/// Whether [`interrupt`] has been called.
+pub fn interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
 /// When work must stop. Clones share one cancellation flag.
 #[derive(Clone, Debug)]
 pub(crate) struct Deadline {
@@ -29,7 +42,7 @@ impl Deadline {
     }
 
     pub fn left(&self) -> Duration {
-        if self.cancelled.load(Ordering::Relaxed) {
+        if self.cancelled.load(Ordering::Relaxed) || (interrupted() && self.limit != Duration::MAX) {
             return Duration::ZERO;
         }
         self.limit.saturating_sub(self.elapsed())

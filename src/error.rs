@@ -65,6 +65,18 @@ pub enum Error {
     Cancelled,
 }
 
+impl Error {
+    pub(crate) fn past_loop_limit() -> Self {
+        Self::Limit("a pool has too many exchanges for this driver's loops; use Mesa 25 or later".into())
+    }
+}
+
+/// Fails with [`Error::Setting`] if one of the items, such as "a policy", is there twice.
+pub(crate) fn require_distinct<T: PartialEq>(items: &[T], what: &str) -> Result<()> {
+    let repeats = (1..items.len()).any(|at| items[..at].contains(&items[at]));
+    require(!repeats, &format!("{what} may be named only once"))
+}
+
 /// Fails with [`Error::Setting`] unless `holds`.
 pub(crate) fn require(holds: bool, rule: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Setting(rule.into())) }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Error, Result};
 
-const MAX_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 28;
 /// The most memory that a compressed file may ask for, in KiB.
 const XZ_MEMORY: u32 = 1 << 18;
 
@@ -26,7 +26,7 @@ fn within_limit(path: &Path, reader: impl Read) -> Result<Vec<u8>> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(Error::File {
             path: path.into(),
-            cause: "the content is larger than the limit of 1 GiB".into(),
+            cause: "the content is larger than the limit of 256 MiB; split the pool, or use a terser format such as CSV".into(),
         });
     }
     Ok(bytes)

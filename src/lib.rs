@@ -1,5 +1,20 @@
 //! GFlowNets in WGSL compute shaders, for kidney exchange first.
+//!
+//! [`kidney`] draws from all the optimal plans of a pool, and [`gflownet`] trains on an environment of your own.
+//!
+//! ```
+//! use kepflow::Gpu;
+//! use kepflow::kidney::{Pool, SampleSettings, sample};
+//!
+//! let pool = Pool::from_csv("donor,paired_recipient,recipient\nd1,r1,r2\nd2,r2,r1\nd2,r2,r3\nd3,r3,r2")?;
+//! let found = sample(&Gpu::new()?, &pool, &SampleSettings::default())?;
+//! let chance = |id: &str| found.chances.iter().find(|own| own.recipient == id).map(|own| own.chance);
+//! assert_eq!(chance("r2"), Some(1.0));
+//! assert!(chance("r1").is_some_and(|chance| (chance - 0.5).abs() < 0.02));
+//! # Ok::<(), kepflow::Error>(())
+//! ```
 
+mod conic;
 mod deadline;
 pub mod envs;
 mod error;
@@ -11,9 +26,12 @@ pub mod kidney;
 mod nn;
 mod output;
 #[cfg(test)]
+mod portability;
+#[cfg(test)]
 mod testing;
 mod train;
 
+pub use deadline::{interrupt, interrupted};
 pub use error::{Error, Result};
 pub use eval::{Estimate, Order, Throughput, WeightedPoint, wasserstein};
 pub use gpu::{Adapter, Gpu, adapters, wgpu};

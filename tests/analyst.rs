@@ -98,6 +98,21 @@ fn stored_results_of_the_first_version_open() {
             ["mean"],
         stored["outcomes"][0]["transplants"]["mean"]
     );
+    let model = kepflow::kidney::Model::read(format!("{data}/model-1.safetensors")).unwrap();
+    let pool = common::Toy::from_arcs(2, 0, &[(0, 1), (1, 0)]).pool();
+    assert_eq!(model.draw(common::gpu(), &pool, &Default::default(), 1, 0).unwrap()[0].value.to_f64(), 2.0);
+    let resumed = run(&[
+        "smiley",
+        "--json",
+        "--resume",
+        &format!("{data}/checkpoint-1.safetensors"),
+        "--trajectories",
+        "0",
+    ])
+    .json();
+    assert!(
+        resumed["total_variation"].as_f64().unwrap() < 0.02 && resumed["trajectories"].as_u64().unwrap() > 0
+    );
 }
 
 #[test]

@@ -76,6 +76,23 @@ fn sample_prints_a_summary_for_a_person() {
 }
 
 #[test]
+fn sample_with_no_file_says_that_its_pool_is_generated() {
+    let output = run(&["sample", "--json", "--precision", "0.05"]);
+    assert!(
+        output.code == 0 && output.err.contains("generated") && output.json()["pool"]["recipients"] == 150
+    );
+    assert_eq!(run(&["solve"]).code, 2);
+}
+
+#[test]
+fn there_are_completions_and_a_version() {
+    assert!(
+        ["bash", "zsh", "fish"].iter().all(|shell| run(&["completions", shell]).out.contains("max-chain"))
+    );
+    assert_eq!(run(&["--version"]).out.trim(), concat!("kepflow ", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
 fn solve_needs_no_adapter_and_reads_a_file_with_a_byte_order_mark() {
     let output =
         run_with(&["solve", &file("marked.JSON", format!("\u{feff}{POOL}")), "--all", "--json"], &NO_ADAPTER);

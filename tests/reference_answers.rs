@@ -36,9 +36,12 @@ fn chances_and_counts_match_the_reference() {
             (flag, _) => assert_eq!(flag, None),
         }
         let name = case["file"].as_str().unwrap();
-        // Past 300 recipients, or 10,000 exchanges after presolve.
-        if ["generated/uk500.json", "preflib/00036-00000161.wmd"].contains(&name) {
+        // Minutes on an old software driver.
+        if name == "preflib/00036-00000161.wmd" {
             continue;
+        }
+        if ["generated/uk500.json", "preflib/00036-00000121.wmd"].contains(&name) {
+            settings.precision = 0.01;
         }
         let found = sample(gpu(), &Pool::read(reference("pools").join(name)).unwrap(), &settings).unwrap();
         println!("{name} {}: {:.1} s", case["flags"], found.diagnostics.seconds);
@@ -49,7 +52,7 @@ fn chances_and_counts_match_the_reference() {
         }
         for chance in &found.chances {
             let expected = case["chances"][&chance.recipient].as_f64().unwrap();
-            assert_close(chance.chance, expected, 0.02 + number("noise"), (name, chance));
+            assert_close(chance.chance, expected, 4.0 * settings.precision + number("noise"), (name, chance));
             if let Some(possible) = case["possible"].as_array() {
                 assert_eq!(
                     chance.status != Status::Never,
@@ -60,7 +63,7 @@ fn chances_and_counts_match_the_reference() {
         }
         checked += 1;
     }
-    assert!(checked >= 18);
+    assert!(checked >= 19);
 }
 
 #[test]
@@ -135,16 +138,13 @@ fn optima_match_the_reference() {
         let fields: Vec<&str> = row.split(',').collect();
         let (max_cycle, max_chain) = (fields[1].parse().unwrap(), fields[2].parse().unwrap());
         let file = reference("pools").join(fields[0]);
-        if max_chain > 2 || fields[0].contains("uk1000") || fields[0].contains("00000191") {
-            continue;
-        }
         let rules = Rules { max_cycle, max_chain, objective: Objective::list(fields[3]).unwrap() };
         let found =
             solve(&Pool::read(file).unwrap(), &SolveSettings { rules, ..Default::default() }).unwrap();
         assert!(found.proved && found.optimum.to_string() == fields[4], "{row}: {}", found.optimum);
         checked += 1;
     }
-    assert!(checked >= 303, "{checked}");
+    assert!(checked >= 310, "{checked}");
 }
 
 #[test]

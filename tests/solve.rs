@@ -125,3 +125,18 @@ fn a_dense_pool_with_a_planted_optimum_is_solved() {
         }
     }
 }
+
+/// Two altruists and a hundred recipients with no cycles allowed: there are over 1e20 chains.
+#[test]
+fn chains_too_many_to_list_are_solved() {
+    let toy = Toy::random(0, 100, 2, 0.5, &[1_000_000]);
+    let rules = Rules { max_cycle: 0, max_chain: 12, ..Default::default() };
+    let found =
+        solve(&toy.pool(), &SolveSettings { rules: rules.clone(), list: Some(3), ..Default::default() })
+            .unwrap();
+    assert!(
+        found.proved
+            && found.plans.len() == 3
+            && found.plans.iter().all(|plan| toy.check(plan, &rules).len() == 24)
+    );
+}

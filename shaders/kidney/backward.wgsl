@@ -1,18 +1,8 @@
 // The policy's backward pass. Every state is on the tape, so all slices work at once; each parameter's gradient
 // is then gathered in a fixed order, with no atomics.
 
-// Gradients with respect to the vectors of one slice of one trajectory.
-struct Row {
-    h: Vector,
-    hidden: Vector,
-    x: Vector,
-}
-
 // A vertex's part in the lists.
 struct Role {
-    // Its slices as the pivot, if any.
-    first: u32,
-    end: u32,
     // The last slice whose step sees its embedding.
     retired: u32,
     // The range of `links` that says where it is a partner.
@@ -20,17 +10,14 @@ struct Role {
     entries_end: u32,
 }
 
-// A slice's sums over the batch, in `partials`: the block's 33 vectors, then the gradient of x.
-const BLOCK_VECTORS = 33u;
-const SLICE_VECTORS = 34u;
-
 @group(0) @binding(0) var<storage, read> tape: array<Record>;
 @group(0) @binding(1) var<storage, read> scores: array<Score>;
 @group(0) @binding(2) var<storage, read> score_gradients: array<Score>;
-// Per trajectory, the gradient with respect to each choice's logit, then to each partner's term.
+// Per trajectory, the gradient of each parameter from the choices' biases on. A slot's is that of its partner's term.
 @group(0) @binding(3) var<storage, read_write> pulls: array<f32>;
-@group(0) @binding(4) var<storage, read_write> rows: array<Row>;
-// After the slices' sums, two vectors per partner entry: for its readout, and (first number) for its bias.
+// Per slice and trajectory, the gradient with respect to z.
+@group(0) @binding(4) var<storage, read_write> rows: array<Vector>;
+// Two vectors per partner entry: for its readout, and (first number) for its bias.
 @group(0) @binding(5) var<storage, read_write> partials: array<Vector>;
 @group(0) @binding(6) var<storage, read_write> gradients: array<f32>;
 @group(0) @binding(7) var<storage, read> roles: array<Role>;
@@ -42,8 +29,12 @@ fn decided(record: u32) -> bool {
     return (tape[record].open[0] & 1u) == 1u;
 }
 
+fn pull_row(block: u32, index: u32) -> u32 {
+    return (16u * (block - shape.choice_biases) + index) * BATCH;
+}
+
 fn entry_partial(entry: u32) -> u32 {
-    return shape.slices * SLICE_VECTORS + 2u * (entry - shape.partners);
+    return 2u * (entry - shape.partners);
 }
 
 fn put_gradient(index: u32, vector: Vector) {
@@ -63,7 +54,7 @@ fn backward_slices(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_
     let h = tape[slice.first * BATCH + me].h;
     var terms: array<f32, SLOTS>;
     for (var entry = slice.partners; entry < slice.partners_end; entry++) {
-        terms[entry - slice.partners + 1u] = partner_term(lists[entry], h);
+        terms[entry - slice.partners + 1u] = partner_term(entry, h);
     }
 
     let step = slice.step * BATCH + me;
@@ -72,56 +63,45 @@ fn backward_slices(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_
     let d_log_sum = score_gradients[step].log_sum;
     let chosen = tape[slice.last * BATCH + me].chosen;
     var d_terms: array<f32, SLOTS>;
+    let weights = fan_weights(&terms, open[0]);
+    var d_weights: Spread;
+    var d_lengths: Vector;
     for (var choice = slice.choices; choice < slice.choices_end; choice++) {
         var pull = 0.0;
-        if fits(choice, &open) {
-            pull = d_log_sum * exp(logit_of(choice, &terms) - log_sum) + select(0.0, d_logit, choice == chosen);
+        var span = u32(open_fan(choice, &open) != 0u);
+        if ARCS == 1u { span = tape[record].spans[choice - slice.choices]; }
+        if span != 0u {
+            let share = d_log_sum * exp(logit_of(choice, &terms) + span_term(span, group.y) - log_sum);
+            pull = share * fan_sum(fan_of(choice), weights) + select(0.0, d_logit, choice == chosen / 32u);
             for (var word = 0u; word < SLOT_WORDS; word++) {
                 let slots = slots_of(choice, word);
                 d_terms[slots.x] += pull;
                 d_terms[slots.y] += pull;
             }
+            if FANS == 1u {
+                let bits = spread_of(fan_of(choice));
+                d_weights = Spread(d_weights.low + bits.low * share, d_weights.high + bits.high * share);
+            }
+            if ARCS == 1u { d_lengths += span_features(span) * pull; }
         }
         pulls[choice * BATCH + me] = pull;
+    }
+    if FANS == 1u {
+        var d_fans = array(times16(d_weights.low, weights.low), times16(d_weights.high, weights.high));
+        for (var slot = 0u; slot < 32u; slot++) { d_terms[slot] += d_fans[slot / 16u][(slot / 4u) % 4u][slot % 4u]; }
+        if decided(record) && chosen / 32u >= slice.choices && chosen / 32u < slice.choices_end { d_terms[chosen % 32u] += d_logit; }
+    }
+    if ARCS == 1u {
+        for (var i = 0u; i < 16u; i++) { pulls[pull_row(shape.lengths + group.y, i) + me] = d_lengths[i / 4u][i % 4u]; }
     }
 
     var d_h: Vector;
     for (var entry = slice.partners; entry < slice.partners_end; entry++) {
         let pull = d_terms[entry - slice.partners + 1u];
-        pulls[pull_row(entry) * BATCH + me] = pull;
+        pulls[pull_row(shape.slot_biases, entry - shape.partners) + me] = pull;
         d_h += parameters[shape.readouts + lists[entry]] * pull;
     }
-    let d_hidden = block_hidden_gradient(d_h, tape[slice.first * BATCH + me].hidden);
-    rows[record] = Row(d_h, d_hidden, block_input_gradient(d_h, d_hidden));
-}
-
-// One invocation per column of the block's weights and slice.
-@compute @workgroup_size(LANES)
-fn backward_columns(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group: vec3u) {
-    let column = id.x;
-    if column >= 16u { return; }
-    let first = slices[group.y].first;
-    var d_first: Vector;
-    var d_second: Vector;
-    var d_bias: Vector;
-    var d_x: Vector;
-    for (var i = 0u; i < BATCH; i++) {
-        let record = group.y * BATCH + i;
-        if decided(record) {
-            let row = rows[record];
-            d_first += row.hidden * tape[first * BATCH + i].x[column / 4u][column % 4u];
-            d_second += row.h * tape[first * BATCH + i].hidden[column / 4u][column % 4u];
-            d_bias += row.hidden;
-            d_x += row.x;
-        }
-    }
-    let at = group.y * SLICE_VECTORS;
-    partials[at + column] = d_first;
-    partials[at + 16u + column] = d_second;
-    if column == 0u {
-        partials[at + 32u] = d_bias;
-        partials[at + BLOCK_VECTORS] = d_x;
-    }
+    rows[record] = gained(d_h, slice.step);
 }
 
 // One invocation per slot and slice.
@@ -134,7 +114,7 @@ fn backward_partners(@builtin(global_invocation_id) id: vec3u, @builtin(workgrou
     var d_bias = 0.0;
     for (var i = 0u; i < BATCH; i++) {
         if decided(group.y * BATCH + i) {
-            let pull = pulls[pull_row(entry) * BATCH + i];
+            let pull = pulls[pull_row(shape.slot_biases, entry - shape.partners) + i];
             d_readout += tape[slice.first * BATCH + i].h * pull;
             d_bias += pull;
         }
@@ -143,24 +123,24 @@ fn backward_partners(@builtin(global_invocation_id) id: vec3u, @builtin(workgrou
     partials[entry_partial(entry) + 1u][0].x = d_bias;
 }
 
-// One invocation per choice.
+// One invocation per row of pulls.
 @compute @workgroup_size(LANES)
 fn backward_choices(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= shape.choices { return; }
+    if id.x >= 16u * (shape.end - shape.choice_biases) { return; }
     var sum = 0.0;
     for (var i = 0u; i < BATCH; i++) { sum += pulls[id.x * BATCH + i]; }
     gradients[16u * shape.choice_biases + id.x] = sum;
 }
 
-// One invocation per trajectory: turns the gradients of x into running sums, so that an embedding's gradient,
+// One invocation per trajectory: turns the gradients of z into running sums, so that an embedding's gradient,
 // summed over the steps that saw it, is one difference.
 @compute @workgroup_size(LANES)
 fn backward_running(@builtin(global_invocation_id) id: vec3u) {
     if id.x >= BATCH { return; }
     var sum: Vector;
     for (var index = 0u; index < shape.slices; index++) {
-        sum += rows[index * BATCH + id.x].x;
-        rows[index * BATCH + id.x].x = sum;
+        sum += rows[index * BATCH + id.x];
+        rows[index * BATCH + id.x] = sum;
     }
 }
 
@@ -174,12 +154,8 @@ fn backward_vertices(@builtin(global_invocation_id) id: vec3u) {
     for (var i = 0u; i < BATCH; i++) {
         let exchange = plans[vertex * BATCH + i];
         if exchange != UNMATCHED {
-            d_embedding += rows[role.retired * BATCH + i].x - rows[links[exchange] * BATCH + i].x;
+            d_embedding += rows[role.retired * BATCH + i] - rows[links[exchange] * BATCH + i];
         }
-    }
-    var d_pivot: Vector;
-    for (var index = role.first; index < role.end; index++) {
-        d_pivot += partials[index * SLICE_VECTORS + BLOCK_VECTORS];
     }
     var d_readout: Vector;
     var d_bias = 0.0;
@@ -188,16 +164,6 @@ fn backward_vertices(@builtin(global_invocation_id) id: vec3u) {
         d_bias += partials[entry_partial(links[link]) + 1u][0].x;
     }
     put_gradient(shape.embeddings + vertex, d_embedding);
-    put_gradient(shape.pivots + vertex, d_pivot);
     put_gradient(shape.readouts + vertex, d_readout);
     gradients[16u * shape.vertex_biases + vertex] = d_bias;
-}
-
-// One invocation per vector of the block.
-@compute @workgroup_size(LANES)
-fn backward_block(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= BLOCK_VECTORS { return; }
-    var sum: Vector;
-    for (var index = 0u; index < shape.slices; index++) { sum += partials[index * SLICE_VECTORS + id.x]; }
-    put_gradient(id.x, sum);
 }

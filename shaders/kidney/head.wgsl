@@ -1,30 +1,36 @@
 // The flow head's parameters and logits, shared by the forward and backward passes.
 //
-// x = the pivot's embedding + the embeddings of the used vertices that later steps involve; h = block(x).
-// A choice's logit is its own bias plus, for each partner u, bias(u) + readout(u) . h.
+// z is the sum of the embeddings of the used vertices that later steps involve. h is z or, in a dense pool, the step's
+// gain times z less its expected value. The gains are symmetric, and are not learned.
+// An exchange's logit is its choice's bias plus, for each partner u, bias(u) + readout(u) . h. In a dense pool, a partner
+// has a bias in each slice too. An arc adds a function of the lengths of the runs that it joins.
+
+alias Vector = mat4x4f;
 
 // Where each block of parameters starts, in vectors, and the sizes of the problem.
 struct Shape {
     embeddings: u32,
-    pivots: u32,
     readouts: u32,
     vertex_biases: u32,
+    gains: u32,
     choice_biases: u32,
+    slot_biases: u32,
+    lengths: u32,
+    end: u32,
     vertices: u32,
     slices: u32,
-    choices: u32,
     // Where the partners start in `lists`.
     partners: u32,
 }
 
-// What the forward pass saw in one slice. The vectors are kept at a pivot's first slice, and `chosen` at its last.
+// What the forward pass saw in one slice. `h` is kept at a pivot's first slice, and the place `chosen` at its last.
 struct Record {
-    x: Vector,
-    hidden: Vector,
     h: Vector,
     chosen: u32,
     // All closed, slot 0 too, when the pivot was already used.
     open: Mask,
+    // For chains in pieces: each choice's span.
+    spans: array<u32, 1u + 31u * ARCS>,
 }
 
 @group(0) @binding(40) var<uniform> shape: Shape;
@@ -34,10 +40,74 @@ fn scalar(start: u32, index: u32) -> f32 {
     return parameters[start + index / 16u][(index / 4u) % 4u][index % 4u];
 }
 
-fn partner_term(vertex: u32, h: Vector) -> f32 {
-    return scalar(shape.vertex_biases, vertex) + dot16(parameters[shape.readouts + vertex], h);
+fn dot16(a: Vector, b: Vector) -> f32 {
+    return dot(a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3], vec4f(1.0));
 }
 
+// A step's 16 vectors of gain are followed by its expected z.
+fn head(z: Vector, step: u32) -> Vector {
+    if FANS == 0u { return z; }
+    return gained(z - parameters[shape.gains + 17u * step + 16u], step);
+}
+
+fn gained(x: Vector, step: u32) -> Vector {
+    if FANS == 0u { return x; }
+    var sum: Vector;
+    for (var i = 0u; i < 4u; i++) {
+        let at = shape.gains + 17u * step + 4u * i;
+        sum += parameters[at] * x[i].x + parameters[at + 1u] * x[i].y + parameters[at + 2u] * x[i].z + parameters[at + 3u] * x[i].w;
+    }
+    return sum;
+}
+
+// A term in a fan counts within these bounds, so that weights can be added as they are.
+const WIDEST_TERM = 30.0;
+
+// For a partner's entry in `lists`.
+fn partner_term(entry: u32, h: Vector) -> f32 {
+    let vertex = lists[entry];
+    let term = scalar(shape.vertex_biases, vertex) + dot16(parameters[shape.readouts + vertex], h);
+    if FANS == 0u { return term; }
+    return clamp(term + scalar(shape.slot_biases, entry - shape.partners), -WIDEST_TERM, WIDEST_TERM);
+}
+
+fn four_weights(terms: ptr<function, array<f32, SLOTS>>, at: u32) -> vec4f {
+    return exp(vec4f((*terms)[at], (*terms)[at + 1u], (*terms)[at + 2u], (*terms)[at + 3u]));
+}
+
+fn sixteen_weights(terms: ptr<function, array<f32, SLOTS>>, at: u32) -> Vector {
+    return Vector(four_weights(terms, at), four_weights(terms, at + 4u), four_weights(terms, at + 8u), four_weights(terms, at + 12u));
+}
+
+// What each slot adds to the sum of a fan that has it.
+fn fan_weights(terms: ptr<function, array<f32, SLOTS>>, open: u32) -> Spread {
+    if FANS == 0u { return Spread(); }
+    let bits = spread_of(open);
+    return Spread(times16(bits.low, sixteen_weights(terms, 0u)), times16(bits.high, sixteen_weights(terms, 16u)));
+}
+
+// Eight ramps, which rise in turn as a run grows to the limit.
+fn ramps(recipients: u32) -> mat2x4f {
+    let risen = vec4f(8.0 * f32(recipients) / f32(lists[1])) - vec4f(0.0, 1.0, 2.0, 3.0);
+    return mat2x4f(saturate(risen), saturate(risen - 4.0));
+}
+
+// How an arc changes the sum of the ramps of the runs that an altruist starts, then of the others.
+fn span_features(span: u32) -> Vector {
+    let behind = span >> 16u;
+    let ahead = (span & 0xffffu) >> 1u;
+    let grown = ramps(behind + ahead) - ramps(behind);
+    let started = grown * f32(span & 1u);
+    let loose = grown - started - ramps(ahead);
+    return Vector(started[0], started[1], loose[0], loose[1]);
+}
+
+fn span_term(span: u32, slice: u32) -> f32 {
+    if ARCS == 0u { return 0.0; }
+    return dot16(parameters[shape.lengths + slice], span_features(span));
+}
+
+// Before the partner in its fan.
 fn logit_of(choice: u32, terms: ptr<function, array<f32, SLOTS>>) -> f32 {
     var logit = scalar(shape.choice_biases, choice);
     for (var word = 0u; word < SLOT_WORDS; word++) {
@@ -47,7 +117,3 @@ fn logit_of(choice: u32, terms: ptr<function, array<f32, SLOTS>>) -> f32 {
     return logit;
 }
 
-// Where a partner's entry in `lists` has its row of pulls: after those of the choices.
-fn pull_row(entry: u32) -> u32 {
-    return shape.choices + entry - shape.partners;
-}

@@ -3,12 +3,20 @@
 // A slice names its few distinct partners once, in slots 1 and up, and a choice names slots. So whatever is
 // known about a partner is worked out once a slice, and testing a choice reads no memory of the plan's.
 // Slot 0 is always open, and pads short choices. Staying unmatched is a choice with no partners.
+//
+// In a dense pool (FANS), one choice stands for all the exchanges that differ only in their last partner. Its *fan* is
+// the set of those partners, as a mask over the first 32 slots. Elsewhere every fan is slot 0 alone.
+// An exchange's *place* is 32 times its choice, plus its slot in the fan.
 
 // A plan holds, for each vertex, its exchange or this.
 const UNMATCHED = 0xffffffffu;
 const SLOTS = 32u * MASK_WORDS;
-// A choice in `lists`: its exchange, its value, then its slots, two to a word.
-const CHOICE_WORDS = 2u + SLOT_WORDS;
+// `lists` starts with where its table of exchanges is, and the most recipients in a chain.
+const HEADER_WORDS = 2u;
+// Then come the choices: where the exchanges are listed, their value, the fan, and the slots, two to a word.
+const CHOICE_WORDS = 3u + SLOT_WORDS;
+// The table gives an exchange's place, and for chains in pieces (ARCS) what `kidney/spans.wgsl` needs.
+const TABLE_WORDS = 1u + 3u * ARCS;
 
 struct Slice {
     pivot: u32,
@@ -29,17 +37,31 @@ alias Mask = array<u32, MASK_WORDS>;
 @group(0) @binding(20) var<storage, read> slices: array<Slice>;
 @group(0) @binding(21) var<storage, read> lists: array<u32>;
 
-fn exchange_of(choice: u32) -> u32 {
-    return lists[choice * CHOICE_WORDS];
+fn choice_word(choice: u32, word: u32) -> u32 {
+    return lists[HEADER_WORDS + choice * CHOICE_WORDS + word];
+}
+
+fn table_word(exchange: u32, word: u32) -> u32 {
+    return lists[lists[0] + exchange * TABLE_WORDS + word];
 }
 
 fn value_of(choice: u32) -> f32 {
-    return bitcast<f32>(lists[choice * CHOICE_WORDS + 1u]);
+    return bitcast<f32>(choice_word(choice, 1u));
+}
+
+fn fan_of(choice: u32) -> u32 {
+    if FANS == 0u { return 1u; }
+    return choice_word(choice, 2u);
 }
 
 fn slots_of(choice: u32, word: u32) -> vec2u {
-    let packed = lists[choice * CHOICE_WORDS + 2u + word];
+    let packed = choice_word(choice, 3u + word);
     return vec2u(packed & 0xffffu, packed >> 16u);
+}
+
+fn exchange_at(place: u32) -> u32 {
+    let before = fan_of(place / 32u) & ((1u << (place % 32u)) - 1u);
+    return lists[choice_word(place / 32u, 0u) + countOneBits(before)];
 }
 
 fn mask_word(slot: u32) -> u32 {
@@ -54,12 +76,60 @@ fn slot_bit(mask: ptr<function, Mask>, slot: u32) -> u32 {
     return ((*mask)[mask_word(slot)] >> (slot % 32u)) & 1u;
 }
 
-// Whether every partner of a choice is open.
-fn fits(choice: u32, open: ptr<function, Mask>) -> bool {
+// The open slots of a choice's fan, or none unless every other partner is open.
+fn open_fan(choice: u32, open: ptr<function, Mask>) -> u32 {
     var all_open = 1u;
     for (var word = 0u; word < SLOT_WORDS; word++) {
         let slots = slots_of(choice, word);
         all_open &= slot_bit(open, slots.x) & slot_bit(open, slots.y);
     }
-    return all_open == 1u;
+    return all_open * (fan_of(choice) & (*open)[0]);
+}
+
+// A number for each slot that a fan can have.
+struct Spread {
+    low: mat4x4f,
+    high: mat4x4f,
+}
+
+fn four_bits(bits: u32) -> vec4f {
+    return select(vec4f(), vec4f(1.0), (vec4u(bits) & vec4u(1u, 2u, 4u, 8u)) != vec4u());
+}
+
+fn sixteen_bits(bits: u32) -> mat4x4f {
+    return mat4x4f(four_bits(bits), four_bits(bits >> 4u), four_bits(bits >> 8u), four_bits(bits >> 12u));
+}
+
+// 1 in the fan, and 0 outside it.
+fn spread_of(fan: u32) -> Spread {
+    return Spread(sixteen_bits(fan), sixteen_bits(fan >> 16u));
+}
+
+fn times16(a: mat4x4f, b: mat4x4f) -> mat4x4f {
+    return mat4x4f(a[0] * b[0], a[1] * b[1], a[2] * b[2], a[3] * b[3]);
+}
+
+fn fan_sum(fan: u32, weights: Spread) -> f32 {
+    if FANS == 0u { return 1.0; }
+    let bits = spread_of(fan);
+    let terms = times16(bits.low, weights.low) + times16(bits.high, weights.high);
+    return dot(terms[0] + terms[1] + terms[2] + terms[3], vec4f(1.0));
+}
+
+// A slot of a fan that is not empty, in proportion to the weights. `dart` is on (0, 1].
+fn fan_draw(fan: u32, weights: Spread, dart: f32) -> u32 {
+    if FANS == 0u { return 0u; }
+    var left = fan;
+    var mass = dart * fan_sum(fan, weights);
+    var slot = 0u;
+    for (var round = 0u; round < 5u; round++) {
+        let half = 16u >> round;
+        let lower = left & (((1u << half) - 1u) << slot);
+        let sum = fan_sum(lower, weights);
+        let is_upper = lower != left && (lower == 0u || mass > sum);
+        left = select(lower, left ^ lower, is_upper);
+        mass -= select(0.0, sum, is_upper);
+        slot += select(0u, half, is_upper);
+    }
+    return slot;
 }

@@ -12,7 +12,8 @@ struct Args {
     excess_beta: f32,
     // 0 starts the count afresh, from the plans as they are.
     round: u32,
-    unused: u32,
+    // The exchanges below this number match their vertices. The others are rests.
+    matching: u32,
 }
 
 @group(0) @binding(0) var<storage, read_write> plans: array<u32>;
@@ -35,6 +36,6 @@ fn settle(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group
         let at = vertex * args.capacity + id.x;
         let own = id.x * args.vertices + vertex;
         if keeps { kept[own] = plans[at]; } else { plans[at] = kept[own]; }
-        tallies[own] = select(tallies[own], 0u, starts) + u32(kept[own] != 0xffffffffu);
+        tallies[own] = select(tallies[own], 0u, starts) + u32(kept[own] < args.matching);
     }
 }

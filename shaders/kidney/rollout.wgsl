@@ -17,6 +17,7 @@ struct Walker {
     z: Vector,
     h: Vector,
     softmax: Softmax,
+    // A place.
     chosen: u32,
     chosen_logit: f32,
     // Where the partners of the chosen one's slice are listed.
@@ -35,6 +36,10 @@ var<private> used: array<u32, USED_WORDS>;
 
 fn is_used(vertex: u32) -> bool {
     return ((used[vertex / 32u] >> (vertex % 32u)) & 1u) == 1u;
+}
+
+fn arc_at(port: u32, trajectory: u32) -> u32 {
+    return select(UNMATCHED, plans[port * args.capacity + trajectory], is_used(port));
 }
 
 // Puts the partner in a slot into the plan, and returns its embedding.
@@ -71,34 +76,38 @@ fn rollout(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) grou
         let decides = !is_used(slice.pivot);
         var open: Mask;
         if index == slice.first {
-            let x = z + parameters[shape.pivots + slice.pivot];
-            let hidden = block_hidden(x);
-            h = block_output(x, hidden);
+            h = head(z, slice.step);
             softmax = Softmax();
-            if RECORDS == 1u && decides {
-                tape[record].x = x;
-                tape[record].hidden = hidden;
-                tape[record].h = h;
-            }
+            if RECORDS == 1u && decides { tape[record].h = h; }
         }
         set_slot(&open, 0u, decides);
         for (var entry = slice.partners; entry < slice.partners_end; entry++) {
             let vertex = lists[entry];
             let slot = entry - slice.partners + 1u;
             set_slot(&open, slot, decides && !is_used(vertex));
-            terms[slot] = partner_term(vertex, h);
+            terms[slot] = partner_term(entry, h);
         }
-        let given = plans[slice.pivot * args.capacity + me];
+        let weights = fan_weights(&terms, open[0]);
+        let held = plans[slice.pivot * args.capacity + me];
+        let given = select(table_word(select(held, 0u, held == UNMATCHED), 0u), 32u * slices[slice.first].choices, held == UNMATCHED);
         for (var choice = slice.choices; choice < slice.choices_end; choice++) {
-            if fits(choice, &open) {
-                let logit = logit_of(choice, &terms);
-                let drawn = softmax_add(&softmax, logit, uniform_at(key, choice));
-                if select(exchange_of(choice) == given, drawn, draws) {
-                    chosen = choice;
+            var span = 0u;
+            if open_fan(choice, &open) != 0u { span = span_of(exchange_at(32u * choice), me); }
+            if RECORDS == 1u && ARCS == 1u { tape[record].spans[choice - slice.choices] = span; }
+            if span != 0u {
+                let logit = logit_of(choice, &terms) + span_term(span, index);
+                let drawn = softmax_offer(&softmax, Softmax(logit, fan_sum(fan_of(choice), weights)), uniform_at(key, choice));
+                if select(choice == given / 32u, drawn, draws) {
+                    chosen = 32u * choice;
                     chosen_logit = logit;
                     chosen_partners = slice.partners;
                 }
             }
+        }
+        if FANS == 1u && chosen / 32u >= slice.choices {
+            let slot = select(given % 32u, fan_draw(fan_of(chosen / 32u) & open[0], weights, uniform_at(key, ~index)), draws);
+            chosen += slot;
+            chosen_logit += terms[slot];
         }
         if RECORDS == 1u { tape[record].open = open; }
 
@@ -109,12 +118,13 @@ fn rollout(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) grou
                 logit = chosen_logit;
                 log_sum = softmax_log_sum(softmax);
                 total += (logit - softmax.best) - log(softmax.sum);
-                let exchange = exchange_of(chosen);
+                let exchange = exchange_at(chosen);
                 plans[slice.pivot * args.capacity + me] = exchange;
                 for (var word = 0u; word < SLOT_WORDS; word++) {
-                    let slots = slots_of(chosen, word);
+                    let slots = slots_of(chosen / 32u, word);
                     z += take(chosen_partners, slots.x, exchange, me) + take(chosen_partners, slots.y, exchange, me);
                 }
+                if FANS == 1u { z += take(chosen_partners, chosen % 32u, exchange, me); }
             }
             if RECORDS == 1u {
                 let at = slice.step * args.count + me;
@@ -128,6 +138,7 @@ fn rollout(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) grou
             z -= parameters[shape.embeddings + vertex] * f32(is_used(vertex));
             if vertex != slice.pivot && !is_used(vertex) { plans[vertex * args.capacity + me] = UNMATCHED; }
         }
+        if ARCS == 1u && index == slice.last { used[slice.pivot / 32u] |= 1u << (slice.pivot % 32u); }
     }
 
     if args.end < shape.slices {

@@ -20,6 +20,14 @@ struct Draw {
 
 @group(0) @binding(0) var<storage, read_write> draws: array<Draw>;
 
+// The pivot's exchange, which counts as dropped.
+var<private> current: u32;
+
+fn arc_at(port: u32, plan: u32) -> u32 {
+    let holder = plans[port * args.capacity + plan];
+    return select(holder, UNMATCHED, holder == current);
+}
+
 fn assign(exchange: u32, holder: u32, plan: u32) {
     if exchange == UNMATCHED { return; }
     for (var i = 0u; i < MEMBERS; i++) {
@@ -40,20 +48,26 @@ fn sweep(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group:
     for (var done = 0u; done < max(args.start, args.end) - min(args.start, args.end); done++) {
         let index = select(args.start + done, args.start - 1u - done, backward);
         let slice = slices[index];
-        let current = plans[slice.pivot * args.capacity + me];
+        current = plans[slice.pivot * args.capacity + me];
         if index == select(slice.first, slice.last, backward) { softmax = Softmax(); }
         var open: Mask;
         open[0] = 1u;
         for (var entry = slice.partners; entry < slice.partners_end; entry++) {
-            let holder = plans[lists[entry] * args.capacity + me];
-            set_slot(&open, entry - slice.partners + 1u, holder == UNMATCHED || holder == current);
+            set_slot(&open, entry - slice.partners + 1u, arc_at(lists[entry], me) == UNMATCHED);
         }
+        var kept = 0u;
+        var kept_fan = 0u;
         for (var choice = slice.choices; choice < slice.choices_end; choice++) {
-            if fits(choice, &open) {
-                if softmax_add(&softmax, args.beta * value_of(choice), uniform_at(key, choice)) {
-                    chosen = exchange_of(choice);
+            let fan = open_fan(choice, &open);
+            if fan != 0u && span_of(exchange_at(32u * choice), me) != 0u {
+                if softmax_offer(&softmax, Softmax(args.beta * value_of(choice), f32(countOneBits(fan))), uniform_at(key, choice)) {
+                    kept = choice;
+                    kept_fan = fan;
                 }
             }
+        }
+        if kept_fan != 0u {
+            chosen = exchange_at(32u * kept + fan_draw(kept_fan, spread_of(0xffffffffu), uniform_at(key, ~index)));
         }
         if index == select(slice.last, slice.first, backward) && chosen != current {
             assign(current, UNMATCHED, me);

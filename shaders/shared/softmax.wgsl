@@ -10,7 +10,12 @@ struct Softmax {
 // Adds a logit, and says whether its action should replace the one kept so far. With a fresh `dart` on (0, 1]
 // each time, the action kept at the end is a draw from the softmax of the whole list. The first is always kept.
 fn softmax_add(softmax: ptr<function, Softmax>, logit: f32, dart: f32) -> bool {
-    let weight = softmax_merge(softmax, Softmax(logit, 1.0));
+    return softmax_offer(softmax, Softmax(logit, 1.0), dart);
+}
+
+// The same for a group of actions.
+fn softmax_offer(softmax: ptr<function, Softmax>, group: Softmax, dart: f32) -> bool {
+    let weight = softmax_merge(softmax, group);
     return dart * (*softmax).sum <= weight;
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use kepflow::kidney::{Objective, Pool, ReadOptions, Rules};
+use kepflow::kidney::{Demography, Generator, Objective, Pool, ReadOptions, Rules, Uk};
 use kepflow::{Destination, Error, Gpu, Result};
 use serde_json::{Value, json};
 
@@ -81,8 +81,8 @@ pub fn sources(pools: &[Pool]) -> impl Iterator<Item = &Path> {
 #[derive(clap::Args)]
 pub struct PoolArgs {
     /// The pool: .json, .yaml, .xml, .csv, .wmd, .input or Graph_*, perhaps with .xz
-    #[arg(value_name = "POOL")]
-    path: PathBuf,
+    #[arg(value_name = "POOL", required = true)]
+    path: Option<PathBuf>,
     #[command(flatten)]
     pub run: RuleArgs,
     /// Only plans with this recipient:ID, donor:ID or arc:DONOR:RECIPIENT; may be repeated
@@ -97,7 +97,19 @@ pub struct PoolArgs {
 
 impl PoolArgs {
     pub fn read(&self) -> Result<Pool> {
-        let pool = self.reading.pool(&self.path)?;
+        let pool = match &self.path {
+            Some(path) => self.reading.pool(path)?,
+            None => {
+                tell("no pool was given, so this is a generated one, of no real patients");
+                Generator {
+                    demography: Demography::Uk(Uk::default()),
+                    pairs: 150,
+                    altruists: 7,
+                    poisson: false,
+                }
+                .pool(0, 0)?
+            }
+        };
         let parties =
             |texts: &[String]| texts.iter().map(|text| pool.party(text)).collect::<Result<Vec<_>>>();
         let restricted = || match &parties(&self.exclude)?[..] {
@@ -107,12 +119,8 @@ impl PoolArgs {
         restricted().map_err(|error| self.blame(error))
     }
 
-    /// Names the file in an error that its content caused.
     pub fn blame(&self, error: Error) -> Error {
-        match error {
-            Error::Input(cause) => Error::File { path: self.path.clone(), cause },
-            other => other,
-        }
+        blame(self.path.as_deref(), error)
     }
 
     /// These flags and a command's own, for JSON.
@@ -126,7 +134,14 @@ impl PoolArgs {
     pub fn facts(&self, pool: &Pool, optima: &[kepflow::kidney::Value], proved: bool) -> Facts {
         let optima = optima.iter().map(ToString::to_string).collect::<Vec<_>>().join(", then ");
         let facts = [
-            ("Pool", format!("{}: {}", self.path.display(), size(pool))),
+            (
+                "Pool",
+                format!(
+                    "{}: {}",
+                    self.path.as_deref().unwrap_or(Path::new("generated")).display(),
+                    size(pool)
+                ),
+            ),
             ("Required", self.require.join(", ")),
             ("Excluded", self.exclude.join(", ")),
             ("Objective", self.run.rules().to_string()),
@@ -136,6 +151,14 @@ impl PoolArgs {
             ),
         ];
         facts.into_iter().filter(|fact| !fact.1.is_empty()).collect()
+    }
+}
+
+/// Names the file in an error that its content caused.
+pub fn blame(path: Option<&Path>, error: Error) -> Error {
+    match (error, path) {
+        (Error::Input(cause), Some(path)) => Error::File { path: path.into(), cause },
+        (other, _) => other,
     }
 }
 

@@ -9,6 +9,7 @@ use kepflow::Result;
 use kepflow::gflownet::{Checkpoint, Environment, Evaluation, GFlowNet};
 use serde::Serialize;
 
+use super::Ending;
 use super::changes::Changes;
 use super::training::{Session, TrainingArgs};
 
@@ -69,7 +70,7 @@ impl FitArgs {
 
         let evaluation = loop {
             let next_look = if watched { (model.steps() / every + 1) * every } else { last }.min(last);
-            while model.steps() < next_look {
+            while model.steps() < next_look && !kepflow::interrupted() {
                 session.record(|| model.train((next_look - model.steps()).min(STEPS_AT_A_TIME) as usize))?;
                 session.save(false, || model.checkpoint())?;
             }
@@ -77,6 +78,7 @@ impl FitArgs {
             let distance = evaluation.as_ref().map(|evaluation| evaluation.total_variation);
             session.points.last_mut().into_iter().for_each(|point| point.total_variation = distance);
             if model.steps() >= last
+                || kepflow::interrupted()
                 || self.until.zip(distance).is_some_and(|(until, distance)| distance <= until)
             {
                 break evaluation;
@@ -99,6 +101,10 @@ impl FitArgs {
 }
 
 impl Fitted {
+    pub fn ending(&self) -> Ending {
+        if kepflow::interrupted() { Ending::OutOfTime("the last trajectory") } else { Ending::Done }
+    }
+
     pub fn summary(&self, out: &mut dyn Write) -> io::Result<()> {
         let (fit, settings) = (&self.fit, &self.session.settings);
         let loss =

@@ -82,5 +82,5 @@ pub fn run(args: Args) -> Result<Ending> {
             Ok(())
         })?;
     }
-    Ok(Ending::Done)
+    Ok(fitted.ending())
 }

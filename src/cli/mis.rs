@@ -86,7 +86,8 @@ pub fn run(args: Args) -> Result<Ending> {
     let sets = usize::from(args.sets);
     // There is always one step, so that there is a set to give.
     while search.sets().next().is_none()
-        || (time_limit.is_none_or(|limit| start.elapsed() < limit)
+        || (!kepflow::interrupted()
+            && time_limit.is_none_or(|limit| start.elapsed() < limit)
             && args.training.trajectories.is_none_or(|last| search.steps() * batch < last))
     {
         session.record(|| search.advance(1))?;

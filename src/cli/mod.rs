@@ -26,12 +26,15 @@ mod training;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use kepflow::Error;
 
 /// Draws optimal kidney exchange plans with a GFlowNet on the GPU, and gives each patient's chance.
 #[derive(Parser)]
-#[command(version, after_help = "Exit codes: 0 done; 1 could not; 2 wrong usage; 3 out of time.")]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done; 1 could not; 2 wrong usage; 3 out of time, or stopped by Ctrl-C."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -67,6 +70,8 @@ enum Command {
     Devices(devices::Args),
     /// Measure the throughput of each stage on this adapter
     Bench(bench::Args),
+    /// Print a script that completes kepflow's commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command ended, when it has printed a result.
@@ -77,7 +82,18 @@ enum Ending {
 }
 
 pub fn run() -> ExitCode {
-    let ending = match Cli::parse().command {
+    let command = Cli::parse().command;
+    if !matches!(
+        command,
+        Command::Draw(_)
+            | Command::Convert(_)
+            | Command::Generate(_)
+            | Command::Devices(_)
+            | Command::Bench(_)
+    ) {
+        stop_gently();
+    }
+    let ending = match command {
         Command::Sample(args) => sample::run(args),
         Command::Solve(args) => solve::run(args),
         Command::Lottery(args) => lottery::run(args),
@@ -92,9 +108,14 @@ pub fn run() -> ExitCode {
         Command::Mis(args) => mis::run(args),
         Command::Devices(args) => devices::run(args),
         Command::Bench(args) => bench::run(args),
+        Command::Completions { shell } => completions(shell),
     };
     match ending {
         Ok(Ending::Done) => ExitCode::SUCCESS,
+        Ok(Ending::OutOfTime(what)) if kepflow::interrupted() => {
+            output::tell(format_args!("stopped before {what}"));
+            ExitCode::from(3)
+        }
         Ok(Ending::OutOfTime(what)) => {
             output::tell(format_args!("out of time before {what}; raise --time-limit"));
             ExitCode::from(3)
@@ -104,4 +125,22 @@ pub fn run() -> ExitCode {
             ExitCode::from(if matches!(error, Error::Setting(_)) { 2 } else { 1 })
         }
     }
+}
+
+/// The first Ctrl-C, or request to end, brings the time limit forward. A second ends the process at once.
+fn stop_gently() {
+    // Without a handler, Ctrl-C still ends the process and damages no file.
+    let _ = ctrlc::set_handler(|| {
+        if kepflow::interrupted() {
+            std::process::exit(130);
+        }
+        kepflow::interrupt();
+        output::tell("stopping, to give what is known; Ctrl-C again gives nothing");
+    });
+}
+
+fn completions(shell: clap_complete::Shell) -> kepflow::Result<Ending> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "kepflow", &mut script);
+    output::print(|out| out.write_all(&script)).map(|()| Ending::Done)
 }

@@ -20,6 +20,7 @@ use super::report::Report;
 const PLANS_SHOWN: usize = 3;
 
 #[derive(clap::Args)]
+#[command(mut_arg("path", |path| path.required(false).help("The pool: .json, .yaml, .xml, .csv, .wmd, .input or Graph_*, perhaps with .xz [default: a generated one]")))]
 pub struct Args {
     #[command(flatten)]
     pool: PoolArgs,

@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
+use kepflow::Result;
 use kepflow::kidney::{Arrivals, Interval, MatchPolicy, Outcomes, Pool, SimulateSettings, Study, simulate};
-use kepflow::{Error, Result};
 use serde_json::json;
 
 use super::Ending;
-use super::args::{DeviceArgs, ReadArgs, RuleArgs, destinations, finite, sources};
+use super::args::{DeviceArgs, ReadArgs, RuleArgs, blame, destinations, finite, sources};
 use super::demography::DemographyArgs;
 use super::output::{self, Document, count, print};
 
@@ -155,10 +155,7 @@ fn live(args: &Args, pool: Option<&Pool>, start: Instant) -> Result<(Study, bool
     let study = simulate(gpu.as_ref(), &settings, |done| {
         spinner.set_message(format!("{done} of {wanted} replicates"))
     });
-    let study = study.map_err(|error| match (error, &args.path) {
-        (Error::Input(cause), Some(path)) => Error::File { path: path.clone(), cause },
-        (error, _) => error,
-    })?;
+    let study = study.map_err(|error| blame(args.path.as_deref(), error))?;
     let whole = study.replicates.len() == wanted;
     Ok((study, whole))
 }

@@ -32,5 +32,5 @@ pub fn run(args: FitArgs) -> Result<Ending> {
             })
         })?;
     }
-    Ok(Ending::Done)
+    Ok(fitted.ending())
 }

@@ -121,7 +121,10 @@ pub fn run(Args { paths, time_limit, slim, reading, training: mut args }: Args) 
     let (last, batch) =
         (args.trajectories.unwrap_or(session.settings.schedule), session.settings.trajectories_in_a_step());
     let (first, mut steps, mut latest) = (training.trajectories(), 1, None);
-    while training.trajectories() < last && time_limit.is_none_or(|limit| start.elapsed() < limit) {
+    while training.trajectories() < last
+        && !kepflow::interrupted()
+        && time_limit.is_none_or(|limit| start.elapsed() < limit)
+    {
         let (before, left) = (session.trained, (last - training.trajectories()).div_ceil(batch));
         session.record(|| {
             training.train(left.min(steps) as usize).inspect(|metrics| latest = metrics.last().copied())

@@ -16,7 +16,7 @@ pub struct Throughput {
     pub unit: &'static str,
     /// How many of those it does in a second.
     pub per_second: f64,
-    /// Each kernel's share of the time, largest first, when they run one at a time.
+    /// Each kernel's share of the device's time, largest first, by its timestamps where it has them.
     pub kernels: Vec<(String, f64)>,
 }
 
@@ -52,7 +52,7 @@ impl Throughput {
         let measured = Self::measure(stage, unit, time, || {
             work(owner).and_then(|done| stream(owner).finish().map(|()| done))
         })?;
-        stream(owner).start_profile();
+        stream(owner).start_profile()?;
         work(owner)?;
         let times = stream(owner).end_profile();
         let total: Duration = times.values().sum();

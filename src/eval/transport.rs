@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use clarabel::algebra::CscMatrix;
-use clarabel::solver::{DefaultSettings, DefaultSolver, IPSolver, NonnegativeConeT, SolverStatus};
+use clarabel::solver::NonnegativeConeT;
 use indexmap::IndexMap;
 
+use crate::conic::Conic;
 use crate::{Error, Result};
 
 /// The optimum is proved to within this share of the largest cost.
@@ -167,24 +167,15 @@ impl Transport {
         // The prices are fixed only up to a constant, so the last is held at 0.
         let entries =
             columns.iter().enumerate().flat_map(|(row, &(i, j))| [(row, i, 1.0), (row, n + j, 1.0)]);
-        let (rows, variables, ones) = entries.filter(|entry| entry.1 + 1 < points).collect();
-        let matrix = CscMatrix::new_from_triplets(columns.len(), points - 1, rows, variables, ones);
+        let entries = entries.filter(|entry| entry.1 + 1 < points).collect();
         let limits: Vec<f64> = columns.iter().map(|&(i, j)| self.costs[i * self.demands.len() + j]).collect();
         let weights = self.supplies.iter().chain(&self.demands).take(points - 1);
         let losses: Vec<f64> = weights.map(|weight| -weight * points as f64).collect();
 
-        let settings = DefaultSettings { verbose: false, ..DefaultSettings::default() };
-        let (quadratic, cones) =
-            (CscMatrix::zeros((points - 1, points - 1)), [NonnegativeConeT(columns.len())]);
-        let mut solver = DefaultSolver::new(&quadratic, &losses, &matrix, &limits, &cones, settings)
-            .map_err(|error| Error::Solver(error.to_string()))?;
-        solver.solve();
-        match solver.solution.status {
-            SolverStatus::Solved | SolverStatus::AlmostSolved => {
-                Ok((-solver.solution.obj_val / points as f64, [solver.solution.x, vec![0.0]].concat()))
-            }
-            status => Err(Error::Solver(format!("the transport problem ended as {status}"))),
-        }
+        let program = Conic { costs: losses, entries, constants: limits, ..Conic::default() };
+        let found =
+            program.solve(&[NonnegativeConeT(columns.len())], Default::default(), "the transport problem")?;
+        Ok((-found.obj_val / points as f64, [found.x, vec![0.0]].concat()))
     }
 }
 

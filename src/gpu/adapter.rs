@@ -80,6 +80,7 @@ pub(super) fn open(name: Option<&str>) -> Result<Gpu> {
     })?;
     let descriptor = wgpu::DeviceDescriptor {
         label: Some("kepflow"),
+        required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
         required_limits: adapter.limits(),
         memory_hints: wgpu::MemoryHints::MemoryUsage,
         ..Default::default()

@@ -68,12 +68,17 @@ impl<T: Element> Resource for Buffer<T> {
 }
 
 impl Gpu {
+    /// In bytes.
+    pub(crate) fn largest_buffer(&self) -> u64 {
+        let limits = self.device.limits();
+        limits.max_storage_buffer_binding_size.min(limits.max_buffer_size)
+    }
+
     /// `len` zeros. `what` names them in messages.
     pub(crate) fn zeros<T: Element>(&self, what: &str, len: usize) -> Result<Buffer<T>> {
         // A binding cannot be empty, and must hold one element of whatever type the shader gives it.
         let size = (len as u64 * size_of::<T>() as u64).max(1024);
-        let limits = self.device.limits();
-        let limit = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        let limit = self.largest_buffer();
         if size > limit {
             let (size, limit) = (size.div_ceil(1 << 20), limit >> 20);
             return Err(Error::Limit(format!(

@@ -13,6 +13,8 @@ use crate::{Error, Result};
 pub(crate) struct Source<'a> {
     pub name: &'a str,
     pub text: &'a str,
+    /// Whether it is one of kepflow's own files, whose loops are known to end.
+    pub built_in: bool,
 }
 
 /// The files under `shaders/` with these names, included at build time.
@@ -21,6 +23,7 @@ macro_rules! source {
         &[$($crate::gpu::Source {
             name: concat!("shaders/", $name, ".wgsl"),
             text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl")),
+            built_in: true,
         }),+]
     };
 }
@@ -81,7 +84,7 @@ impl Gpu {
                 label,
                 source: wgpu::ShaderSource::Wgsl(text.as_str().into()),
             };
-            let shader = self.checked(|| self.device.create_shader_module(descriptor))?;
+            let shader = self.checked(|| self.module(descriptor, files))?;
             for entry in entries {
                 compiled.insert(key(entry), self.compile(&shader, &module, &info, entry)?);
             }
@@ -97,6 +100,17 @@ impl Gpu {
         entry: &str,
     ) -> Result<Kernel> {
         self.kernels(files, constants, [entry]).map(|[kernel]| kernel)
+    }
+
+    /// wgpu counts every loop's iterations, in case one never ends. On a software driver that is a third of the work of
+    /// the kidney kernels, so they go without. The others keep it: Mesa 22 can take minutes to compile them otherwise.
+    #[expect(unsafe_code, reason = "every other check stays on")]
+    fn module(&self, descriptor: wgpu::ShaderModuleDescriptor, files: &[Source]) -> wgpu::ShaderModule {
+        let loops_end = files.iter().all(|file| file.built_in)
+            && files.iter().any(|file| file.name.starts_with("shaders/kidney/lists"));
+        let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: !loops_end, ..Default::default() };
+        // SAFETY: the count is left out only for shaders in which every loop has a bound.
+        unsafe { self.device.create_shader_module_trusted(descriptor, checks) }
     }
 
     fn compile(

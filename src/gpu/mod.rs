@@ -3,12 +3,14 @@
 mod adapter;
 mod buffer;
 mod kernel;
+mod profile;
+mod self_test;
 mod stream;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use adapter::{Adapter, adapters};
 pub(crate) use buffer::{Buffer, Element, Resource, shader_struct};
@@ -31,6 +33,8 @@ pub struct Gpu {
     queue: wgpu::Queue,
     adapter: Adapter,
     kernels: Arc<Mutex<HashMap<String, Kernel>>>,
+    /// The verdict of the self-test, once it has run.
+    sound: Arc<OnceLock<Result<(), String>>>,
 }
 
 impl Gpu {
@@ -48,12 +52,19 @@ impl Gpu {
     /// left alone.
     pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
         let adapter = Adapter::from(&device.adapter_info());
-        Self { device, queue, adapter, kernels: Arc::default() }
+        Self { device, queue, adapter, kernels: Arc::default(), sound: Arc::default() }
     }
 
     /// The adapter in use.
     pub fn adapter(&self) -> &Adapter {
         &self.adapter
+    }
+
+    /// Each entry point that has been compiled, and the whole text of its shader.
+    #[cfg(test)]
+    pub(crate) fn compiled(&self) -> Vec<(String, String)> {
+        let split = |key: &String| key.split_once('\n').map(|(entry, text)| (entry.into(), text.into()));
+        self.kernels.lock().unwrap().keys().filter_map(split).collect()
     }
 
     /// Invocations in a workgroup. A software driver spreads workgroups over its threads, so it wants small ones.

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::profile::Profile;
 use super::{Buffer, Element, Gpu, Kernel, Resource};
 use crate::{Error, Result};
 
@@ -25,11 +26,21 @@ pub(crate) struct Stream {
     args: Buffer<u32>,
     args_group: wgpu::BindGroup,
     prepared: HashMap<(wgpu::ComputePipeline, Vec<wgpu::Buffer>), wgpu::BindGroup>,
-    profile: Option<BTreeMap<String, Duration>>,
+    profile: Option<Profile>,
 }
 
 impl Stream {
+    /// The first stream on a device tests it.
     pub fn new(gpu: &Gpu) -> Result<Self> {
+        let mut stream = Self::untested(gpu)?;
+        gpu.sound
+            .get_or_init(|| super::self_test::run(gpu, &mut stream).map_err(|error| error.to_string()))
+            .clone()
+            .map_err(Error::Device)?;
+        Ok(stream)
+    }
+
+    fn untested(gpu: &Gpu) -> Result<Self> {
         // A shader may declare its arguments twice over: see `shaders/shared/opaque_args.wgsl`.
         let args = gpu.zeros("arguments", (MAX_QUEUED + 1) * ARGS_BYTES / 4)?;
         let window = wgpu::BufferBinding {
@@ -70,10 +81,10 @@ impl Stream {
         self.queued.push(Dispatch { kernel: kernel.clone(), buffers, workgroups });
         self.queued_args.extend(bytemuck::bytes_of(&args));
         self.queued_args.resize(self.queued.len() * ARGS_BYTES, 0);
-        if self.profile.is_some() {
-            let start = Instant::now();
+        if let Some(ticks) = self.profile.as_mut().map(Profile::start) {
             self.finish()?;
-            *self.profile.get_or_insert_default().entry(kernel.name().into()).or_default() += start.elapsed();
+            let ticks = self.read(&ticks, 4)?;
+            self.profile.iter_mut().for_each(|profile| profile.add(kernel.name(), &ticks));
         }
         if self.queued.len() == MAX_QUEUED { self.submit(None) } else { Ok(()) }
     }
@@ -134,13 +145,15 @@ impl Stream {
     }
 
     /// From here on, waits for each dispatch and times it.
-    pub fn start_profile(&mut self) {
-        self.profile = Some(BTreeMap::new());
+    pub fn start_profile(&mut self) -> Result<()> {
+        self.finish()?;
+        self.profile = Some(Profile::new(&self.gpu)?);
+        Ok(())
     }
 
     /// The time spent in each entry point since the profile started.
     pub fn end_profile(&mut self) -> BTreeMap<String, Duration> {
-        self.profile.take().unwrap_or_default()
+        self.profile.take().map(|profile| profile.times).unwrap_or_default()
     }
 
     fn submit(&mut self, copy: Option<(&wgpu::Buffer, u64, &wgpu::Buffer)>) -> Result<()> {
@@ -151,7 +164,10 @@ impl Stream {
         self.gpu.checked(|| {
             self.gpu.queue.write_buffer(self.args.raw(), 0, &args);
             let mut encoder = self.gpu.device.create_command_encoder(&Default::default());
-            let mut pass = encoder.begin_compute_pass(&Default::default());
+            let profile = self.profile.as_ref().filter(|_| !queued.is_empty());
+            let timestamp_writes = profile.and_then(Profile::writes);
+            let mut pass =
+                encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
             for (index, Dispatch { kernel, buffers, workgroups: [x, y] }) in queued.iter().enumerate() {
                 pass.set_pipeline(kernel.pipeline());
                 pass.set_bind_group(0, buffers, &[]);
@@ -159,6 +175,7 @@ impl Stream {
                 pass.dispatch_workgroups(*x, *y, 1);
             }
             drop(pass);
+            profile.iter().for_each(|profile| profile.resolve(&mut encoder));
             if let Some((from, offset, to)) = copy {
                 encoder.copy_buffer_to_buffer(from, offset, to, 0, to.size());
             }

@@ -1,8 +1,8 @@
 //! Faults between Rust and WGSL are errors that name their place. Every struct that any test binds is compared
 //! with its WGSL twin in the way shown here.
 
-use super::{Source, Stream, shader_struct};
-use crate::testing::gpu;
+use super::{Source, Stream, self_test, shader_struct};
+use crate::testing::{device, gpu};
 
 const SHADER: &str = "struct Pair { count: u32, size: f32 }
 @group(0) @binding(0) var<storage, read_write> pairs: array<Pair>;
@@ -21,7 +21,9 @@ shader_struct! {
 
 #[test]
 fn a_struct_binds_only_if_naga_gives_it_the_same_layout() {
-    let [kernel] = gpu().kernels(&[Source { name: "pair.wgsl", text: SHADER }], &[], ["double"]).unwrap();
+    let [kernel] = gpu()
+        .kernels(&[Source { name: "pair.wgsl", text: SHADER, built_in: false }], &[], ["double"])
+        .unwrap();
     let mut stream = Stream::new(gpu()).unwrap();
     let pairs = gpu().upload("pairs", &[Pair { count: 1, size: 1.5 }]).unwrap();
     stream.run(&kernel, &[("pairs", &pairs)], 0_u32, [1, 1]).unwrap();
@@ -38,8 +40,8 @@ fn a_struct_binds_only_if_naga_gives_it_the_same_layout() {
 fn a_mistake_in_a_shader_is_shown_at_its_own_line() {
     let text = SHADER.replace("*= 2.0", "*= twice");
     let files = [
-        Source { name: "first.wgsl", text: "const ONE = 1;\n\n" },
-        Source { name: "pair.wgsl", text: &text },
+        Source { name: "first.wgsl", text: "const ONE = 1;\n\n", built_in: false },
+        Source { name: "pair.wgsl", text: &text, built_in: false },
     ];
     let error = gpu().kernels(&files, &[], ["double"]).unwrap_err().to_string();
     assert!(error.starts_with("pair.wgsl:5: ") && error.contains("twice"), "{error}");
@@ -49,4 +51,30 @@ fn a_mistake_in_a_shader_is_shown_at_its_own_line() {
 fn a_buffer_past_the_adapters_limit_is_refused() {
     let error = gpu().zeros::<f32>("scores", 1 << 40).unwrap_err();
     assert!(matches!(error, crate::Error::Limit(_)), "{error}");
+}
+
+#[test]
+fn the_self_test_catches_wrong_sums() {
+    let mut stream = Stream::new(gpu()).unwrap();
+    for (right, wrong, what) in
+        [("log(softmax.sum)", "log2(softmax.sum)", "exp and log"), (">> 15u", ">> 14u", "integers")]
+    {
+        let texts: Vec<String> =
+            self_test::FILES.iter().map(|file| file.text.replace(right, wrong)).collect();
+        let files: Vec<_> =
+            self_test::FILES.iter().zip(&texts).map(|(file, text)| Source { text, ..*file }).collect();
+        let error = self_test::check(gpu(), &mut stream, &files).unwrap_err().to_string();
+        assert!(error.contains(&format!("computes wrongly ({what}")), "{error}");
+    }
+}
+
+#[test]
+fn a_lost_device_is_an_error() {
+    let (device, gpu) = device(wgpu::Limits::default());
+    let (mut stream, numbers) = (Stream::new(&gpu).unwrap(), gpu.upload("numbers", &[7_u32]).unwrap());
+    assert_eq!(stream.read(&numbers, 1).unwrap(), [7]);
+    device.destroy();
+    assert!(matches!(stream.read(&numbers, 1), Err(crate::Error::Device(_))));
+    let outcome = self_test::run(&gpu, &mut stream);
+    assert!(matches!(outcome, Err(crate::Error::Device(_))), "{outcome:?}");
 }

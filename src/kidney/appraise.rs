@@ -114,13 +114,8 @@ impl<'a> Appraiser<'a> {
         for (place, vertex) in members.iter().enumerate() {
             let duty = pool.duties().get(vertex).copied().unwrap_or_default();
             match arcs.next() {
-                Some(offers) if duty.to.is_none_or(|to| to == members[(place + 1) % members.len()]) => {
-                    options.extend(
-                        offers
-                            .iter()
-                            .filter(|offer| duty.donor.is_none_or(|donor| donor == offer.donor))
-                            .take(most),
-                    );
+                Some(offers) => {
+                    options.extend(duty.allowed(members[(place + 1) % members.len()], offers).take(most))
                 }
                 None if duty.donor.is_none() => {
                     options.extend(
@@ -130,7 +125,7 @@ impl<'a> Appraiser<'a> {
                             .map(|&donor| Offer { donor, score: Value(0) }),
                     );
                 }
-                _ => return Ok(None),
+                None => return Ok(None),
             }
             ends.push(options.len());
         }

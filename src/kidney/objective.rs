@@ -101,6 +101,15 @@ impl Objective {
         if *self == Self::ThreeWay { -1 } else { 1 }
     }
 
+    /// What one gift adds, if the level is a sum over gifts.
+    pub(crate) fn of_gift(&self, score: Value) -> Option<Value> {
+        match self {
+            Self::Transplants => Some(Value::ONE),
+            Self::Weight => Some(score),
+            _ => None,
+        }
+    }
+
     /// Whether some other donors than the best-scored ones could be worth more.
     pub(crate) fn sees_donors(&self) -> bool {
         matches!(self, Self::UkScore | Self::Custom(_))

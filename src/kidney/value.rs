@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Objective;
-use crate::error::require;
+use crate::error::{require, require_distinct};
 use crate::{Error, Result};
 
 const MILLION: i64 = 1_000_000;
@@ -106,8 +106,7 @@ impl Rules {
         let levels = &self.objective;
         require(!levels.is_empty(), "at least one objective is needed")?;
         require(levels.len() <= 16, "an objective may have at most 16 levels")?;
-        let repeats = (1..levels.len()).any(|level| levels[..level].contains(&levels[level]));
-        require(!repeats, "an objective may be named only once")
+        require_distinct(levels, "an objective")
     }
 }
 

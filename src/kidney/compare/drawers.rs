@@ -8,7 +8,7 @@ use super::{Draw, Field};
 use crate::Result;
 use crate::eval::log_sum_exp;
 use crate::gpu::Stream;
-use crate::kidney::flow::{PlanPolicy, Rollouts};
+use crate::kidney::learner::{PlanPolicy, Rollouts};
 use crate::kidney::paper::PaperPolicy;
 use crate::kidney::{Model, ModelKind};
 use crate::train::{Objects, Random, key};
@@ -69,7 +69,7 @@ impl Drawer for Packer<'_> {
         let mut order: Vec<usize> = (0..exchanges.len()).collect();
         let plan = |_| {
             self.shuffle(&mut order, random);
-            let mut plan = exchanges.pack(&order);
+            let mut plan = exchanges.pack(order.chunks(1));
             plan.sort_unstable();
             self.field.keep_time().map(|()| plan)
         };

@@ -28,8 +28,13 @@ pub(super) struct Solver<'a> {
 impl<'a> Solver<'a> {
     /// Lists the optimal plans, if there are at most `limit`.
     pub fn new(field: &'a Field<'a>, limit: usize) -> Result<Self> {
-        let problem =
-            Presolved::new(field.pool, &field.settings.rules, Target::Optimal.slack(), &field.deadline)?;
+        let problem = Presolved::listing(
+            usize::MAX,
+            field.pool,
+            &field.settings.rules,
+            Target::Optimal.slack(),
+            &field.deadline,
+        )?;
         field.keep_time()?;
         let (plans, complete) = enumerate::list(&problem, None, limit, &field.deadline)?;
         let all = complete.then(|| plans.iter().map(|plan| field.adopt(&problem.exchanges, plan)).collect());

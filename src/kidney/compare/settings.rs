@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::error::require;
+use crate::error::{require, require_distinct};
 use crate::kidney::{DEFAULT_TIME_LIMIT, Model, ModelKind, Rules};
 use crate::{Order, Result};
 
@@ -140,10 +140,7 @@ impl CompareSettings {
         let is_used =
             |model: &Model| methods.iter().any(|method| method.model_kind() == Some(model.settings().policy));
         require(self.models.iter().all(is_used), "a model was given for none of the methods")?;
-        require(
-            !(1..methods.len()).any(|at| methods[..at].contains(&methods[at])),
-            "a method may be named only once",
-        )
+        require_distinct(methods, "a method")
     }
 
     /// Each row's method, with the model that was given for it.

@@ -2,12 +2,14 @@
 
 use rand::RngExt;
 
+use super::FlowPolicy;
 use super::start::{Graphs, Starter, describe};
-use super::{FlowPolicy, Learner, Moves, Packing, Recipe};
 use crate::deadline::Deadline;
 use crate::gpu::{Gpu, LOOP_BUDGET, Stream};
+use crate::kidney::learner::{Learner, Recipe};
 use crate::kidney::model::Course;
 use crate::kidney::optimise::presolve::Presolved;
+use crate::kidney::packing::{Moves, Packing};
 use crate::kidney::{Pool, Target, TrainSettings};
 use crate::nn::{Adam, Parameters};
 use crate::train::{Criterion, Random, Summary};
@@ -34,7 +36,7 @@ impl FlowCourse {
             let problem =
                 Presolved::new(&pool, &settings.rules, Target::Optimal.slack(), &Deadline::never())?;
             packings.extend(
-                Some(Packing::new(&problem, Target::Optimal)).filter(|packing| packing.vertices() > 0),
+                Some(Packing::new(&problem, Target::Optimal)?).filter(|packing| packing.vertices() > 0),
             );
         }
         let largest = packings.iter().map(Packing::vertices).max();

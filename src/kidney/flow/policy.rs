@@ -5,27 +5,29 @@ use std::ops::Range;
 use glam::{Mat4, UVec2};
 use rand::RngExt;
 
-use super::lists::{Lists, Slice};
 use super::prior::Prior;
+use super::response::Response;
 use super::start::{Graphs, Starter, describe};
-use super::{Packing, PlanPolicy, UNMATCHED};
+use crate::Result;
 use crate::gpu::{Buffer, Gpu, Kernel, LOOP_BUDGET, Resource, Stream, shader_struct, source};
 use crate::kidney::Model;
+use crate::kidney::exchanges::UNMATCHED;
+use crate::kidney::learner::{PlanPolicy, Rollouts};
+use crate::kidney::packing::Packing;
+use crate::kidney::packing::{Lists, Slice};
 use crate::nn::{Blocks, Parameters};
 use crate::train::{Batch, Objects, Policy, Random};
-use crate::{Error, Result};
 
 /// The width of the flow head: one `mat4x4f`.
 pub(super) const WIDTH: usize = 16;
 /// The order of the pivots is chosen at this beta, over the largest value of an exchange.
 const ORDER_BETA: f64 = 24.0;
-/// The vectors in the head's residual block.
-pub(super) const BLOCK: usize = 2 * WIDTH + 1;
+const EMBEDDING_SIZE: f64 = 0.15;
 
 shader_struct! {
     pub(super) struct Shape {
-        embeddings: u32, pivots: u32, readouts: u32, vertex_biases: u32, choice_biases: u32,
-        vertices: u32, slices: u32, choices: u32, partners: u32,
+        embeddings: u32, readouts: u32, vertex_biases: u32, gains: u32, choice_biases: u32,
+        slot_biases: u32, lengths: u32, end: u32, vertices: u32, slices: u32, partners: u32,
     }
 }
 
@@ -34,35 +36,7 @@ shader_struct! {
 }
 
 shader_struct! {
-    struct Role { first: u32, end: u32, retired: u32, entries: u32, entries_end: u32 }
-}
-
-/// Room for one policy's pass over a set of plans, and its result.
-pub(crate) struct Rollouts {
-    /// The log-probability of each plan.
-    pub log_q: Buffer<f32>,
-    walkers: Buffer<Mat4>,
-}
-
-impl Rollouts {
-    pub fn new(gpu: &Gpu, vertices: usize, capacity: usize) -> Result<Self> {
-        let walker = 2 + (6 + used_words(vertices)).div_ceil(WIDTH);
-        Ok(Self { log_q: gpu.zeros("log q", capacity)?, walkers: gpu.zeros("walkers", walker * capacity)? })
-    }
-
-    /// The first `count` log-probabilities.
-    pub fn read(&self, stream: &mut Stream, count: usize) -> Result<Vec<f64>> {
-        let log_q = stream.read(&self.log_q, count)?;
-        if log_q.iter().any(|&log_q| log_q > 1e20) {
-            return Err(Error::Limit("the pool has too many exchanges for this driver's loops".into()));
-        }
-        Ok(log_q.into_iter().map(f64::from).collect())
-    }
-}
-
-/// A power of two, so that pools of like size share compiled shaders.
-fn used_words(vertices: usize) -> usize {
-    vertices.div_ceil(32).next_power_of_two().max(8)
+    struct Role { retired: u32, entries: u32, entries_end: u32 }
 }
 
 /// The pivots come in a fixed order, and each exchange is offered by the first of its vertices. So a plan has one
@@ -70,11 +44,14 @@ fn used_words(vertices: usize) -> usize {
 pub(crate) struct FlowPolicy {
     /// Each pivot in order, with the exchanges that it offers.
     pub(super) pivots: Vec<(usize, Vec<usize>)>,
+    /// For each step: the vertices that no later one involves.
+    retired: Vec<Vec<u32>>,
     pub(super) lists: Lists,
     pub(super) shape: Shape,
     plans: Objects,
     /// The prior, once beta is set, and its part in the parameters.
     prior: Option<Prior>,
+    response: Option<Response>,
     imitation: Vec<f32>,
     parameters: Parameters,
     batch: Batch,
@@ -83,7 +60,7 @@ pub(crate) struct FlowPolicy {
     buffers: Buffers,
     rollout: Kernel,
     recording_rollout: Kernel,
-    backward: [Kernel; 7],
+    backward: [Kernel; 5],
 }
 
 struct Buffers {
@@ -99,7 +76,7 @@ struct Buffers {
 }
 
 impl FlowPolicy {
-    /// A policy with an order of its own, for training batches of `size` plans. A model gives it its start.
+    /// A policy with an order of its own, for training batches of up to `size` plans. A model gives it its start.
     pub fn start(
         gpu: &Gpu,
         stream: &mut Stream,
@@ -109,8 +86,11 @@ impl FlowPolicy {
         random: &mut Random,
     ) -> Result<Self> {
         let (prior, order) = Self::order(packing, random);
-        let policy = Self::new(gpu, packing, &order, size, LOOP_BUDGET, random)?;
-        if let Some(model) = model {
+        let mut policy = Self::new(gpu, packing, &order, size, LOOP_BUDGET, random)?;
+        if policy.is_dense() {
+            policy.response = Some(Response::new(packing, &prior, &policy.pivots, random));
+            policy.prior = Some(prior);
+        } else if let Some(model) = model {
             let (starter, graph) =
                 (Starter::new(gpu, order.len(), random)?, describe(packing, &prior, &order, random));
             model.store.load(stream, &starter.parameters, None)?;
@@ -118,6 +98,10 @@ impl FlowPolicy {
             stream.write(&policy.parameters.values, &starts[0])?;
         }
         Ok(policy)
+    }
+
+    pub fn is_dense(&self) -> bool {
+        self.lists.fans
     }
 
     /// An order for the pivots, and the prior that chose it.
@@ -146,6 +130,7 @@ impl FlowPolicy {
         let mut retired = vec![Vec::new(); pivots.len()];
         last_step.iter().zip(0..).for_each(|(&step, vertex)| retired[step].push(vertex));
         let lists = Lists::new(packing, &pivots, &retired)?;
+        let (slices, entries) = (lists.slices.len(), lists.partners().len());
         let (roles, links) = roles(packing, &lists);
 
         let mut blocks = Blocks::default();
@@ -153,46 +138,47 @@ impl FlowPolicy {
             let values = (0..count).map(|_| size * (2.0 * random.random::<f32>() - 1.0));
             (blocks.add(name, rate, values) / WIDTH) as u32
         };
-        add("block", 1.0, BLOCK * WIDTH, 0.3);
+        // In a dense pool the head starts as the prior's response alone, whose gains would magnify any noise in z.
+        let (noise, rate) = if lists.fans { (0.0, 0.1) } else { (1.0, 1.0) };
         let shape = Shape {
-            embeddings: add("embeddings", 1.0, n * WIDTH, 0.15),
-            pivots: add("pivots", 1.0, n * WIDTH, 0.15),
+            embeddings: add("embeddings", rate, n * WIDTH, EMBEDDING_SIZE as f32 * noise),
             readouts: add("readouts", 1.0, n * WIDTH, 0.0),
             vertex_biases: add("vertex biases", 3.0, n, 0.0),
+            gains: add("gains", 0.0, if lists.fans { pivots.len() * WIDTH * (WIDTH + 1) } else { 0 }, 0.0),
             choice_biases: add("choice biases", 1.0, lists.choices, 0.0),
+            slot_biases: add("slot biases", 1.0, entries, 0.0),
+            lengths: add("lengths", 3.0, if lists.arcs { slices * WIDTH } else { 0 }, 0.0),
+            end: add("end", 1.0, 0, 0.0),
             vertices: n as u32,
             slices: lists.slices.len() as u32,
-            choices: lists.choices as u32,
-            partners: lists.partners() as u32,
+            partners: lists.partners().start as u32,
         };
 
-        let (slices, entries) = (lists.slices.len(), lists.words.len() - lists.partners());
+        // Per trajectory: the numbers in `pulls`, and the vectors on the tape. Where they would not fit, batches are smaller.
+        let pulls = WIDTH * (shape.end - shape.choice_biases) as usize;
+        let records = slices * (1 + (2 + lists.mask_words + 31 * usize::from(lists.arcs)).div_ceil(WIDTH));
+        let room = gpu.largest_buffer() / (4 * pulls.max(WIDTH * records)) as u64;
+        let size = size.min(1 << room.max(2).ilog2().min(16));
         let buffers = Buffers {
             shape: gpu.upload("shape", &[shape])?,
             slices: gpu.upload("slices", &lists.slices)?,
             lists: gpu.upload("lists", &lists.words)?,
             roles: gpu.upload("roles", &roles)?,
             links: gpu.upload("links", &links)?,
-            tape: gpu
-                .zeros("recorded steps", slices * size * (3 + (1 + lists.mask_words).div_ceil(WIDTH)))?,
-            pulls: gpu.zeros("logit gradients", (lists.choices + entries) * size)?,
-            rows: gpu.zeros("step gradients", slices * size * 3)?,
-            partials: gpu.zeros("partial gradients", slices * (BLOCK + 1) + 2 * entries)?,
+            tape: gpu.zeros("recorded steps", records * size)?,
+            pulls: gpu.zeros("logit gradients", pulls * size)?,
+            rows: gpu.zeros("step gradients", slices * size)?,
+            partials: gpu.zeros("partial gradients", 2 * entries)?,
         };
 
-        let shared = source![
-            "shared/random",
-            "shared/softmax",
-            "shared/scores",
-            "nn/residual",
-            "kidney/lists",
-            "kidney/head"
-        ];
+        let shared =
+            source!["shared/random", "shared/softmax", "shared/scores", "kidney/lists", "kidney/head"];
         let rollout = |records: usize| {
             let constants =
-                [lists.constants(), [("USED_WORDS", used_words(n)), ("RECORDS", records)]].concat();
+                [&lists.constants()[..], &[("USED_WORDS", Rollouts::used_words(n)), ("RECORDS", records)]]
+                    .concat();
             gpu.kernel(
-                &[&shared[..], source!["shared/opaque_args", "kidney/rollout"]].concat(),
+                &[&shared[..], source!["shared/opaque_args", "kidney/spans", "kidney/rollout"]].concat(),
                 &constants,
                 "rollout",
             )
@@ -202,18 +188,18 @@ impl FlowPolicy {
             &[&lists.constants()[..], &[("BATCH", size)]].concat(),
             [
                 "backward_slices",
-                "backward_columns",
                 "backward_partners",
                 "backward_choices",
                 "backward_running",
                 "backward_vertices",
-                "backward_block",
             ],
         )?;
         let parameters = blocks.upload(gpu)?;
         Ok(Self {
             plans: Objects::new(gpu, n, size)?,
             prior: None,
+            response: None,
+            retired,
             imitation: vec![0.0; parameters.values.len()],
             parameters,
             batch: Batch::new(gpu, size, pivots.len())?,
@@ -231,17 +217,33 @@ impl FlowPolicy {
 
     /// The parameters that make the logits equal the prior's, with everything else at 0.
     fn imitate(&self, packing: &Packing, prior: &Prior) -> Vec<f32> {
-        let (unmatched, exchanges) = prior.logits(packing, &self.pivots);
         let mut values = vec![0.0; self.parameters.values.len()];
-        let biases = &mut values[self.shape.choice_biases as usize * WIDTH..];
-        for slice in &self.lists.slices {
-            for choice in slice.choices..slice.choices_end {
-                biases[choice as usize] = match self.lists.exchange(choice) {
-                    UNMATCHED => unmatched[slice.pivot as usize],
-                    exchange => exchanges[exchange as usize],
-                } as f32;
+        let mut put = |block: u32, vector: usize, numbers: &[f64]| {
+            let values = &mut values[(block as usize + vector) * WIDTH..];
+            values.iter_mut().zip(numbers).for_each(|(value, &number)| *value = number as f32);
+        };
+        let [choices, mut slots] = prior.biases(packing, &self.pivots, &self.lists);
+        if let Some(response) = &self.response {
+            let steps = response.steps(packing, prior, &self.pivots, &self.retired);
+            for (vertex, own) in response.0.iter().enumerate() {
+                put(self.shape.embeddings, vertex, (-EMBEDDING_SIZE * own).as_slice());
+                put(self.shape.readouts, vertex, (EMBEDDING_SIZE * own).as_slice());
+            }
+            for (step, (gain, used)) in steps.iter().enumerate() {
+                put(self.shape.gains, step * (WIDTH + 1), (gain / EMBEDDING_SIZE.powi(2)).as_slice());
+                put(self.shape.gains, step * (WIDTH + 1) + WIDTH, (-EMBEDDING_SIZE * used).as_slice());
+            }
+            // To second order, taking a partner also changes the balance by itself.
+            for slice in &self.lists.slices {
+                for entry in slice.partners as usize..slice.partners_end as usize {
+                    let own = &response.0[self.lists.words[entry] as usize];
+                    slots[entry - self.lists.partners().start] -=
+                        0.5 * own.dot(&(steps[slice.step as usize].0 * own));
+                }
             }
         }
+        put(self.shape.choice_biases, 0, &choices);
+        put(self.shape.slot_biases, 0, &slots);
         values
     }
 
@@ -261,7 +263,7 @@ impl FlowPolicy {
         })
     }
 
-    fn resources(&self) -> [(&'static str, &dyn Resource); 15] {
+    fn resources(&self) -> [(&'static str, &dyn Resource); 14] {
         let Buffers { shape, slices, lists, roles, links, tape, pulls, rows, partials } = &self.buffers;
         [
             ("shape", shape),
@@ -273,7 +275,6 @@ impl FlowPolicy {
             ("pulls", pulls),
             ("rows", rows),
             ("partials", partials),
-            ("block", &self.parameters.values),
             ("parameters", &self.parameters.values),
             ("gradients", &self.parameters.gradients),
             ("scores", &self.batch.scores),
@@ -339,12 +340,10 @@ impl Policy for FlowPolicy {
         let (size, slices) = (self.batch.size, self.lists.slices.len());
         let threads = [
             [size, slices],
-            [WIDTH, slices],
             [32 * self.lists.mask_words, slices],
-            [self.lists.choices, 1],
+            [self.buffers.pulls.len() / size, 1],
             [size, 1],
             [self.shape.vertices as usize, 1],
-            [BLOCK, 1],
         ];
         let resources = self.resources();
         self.backward
@@ -370,9 +369,9 @@ fn roles(packing: &Packing, lists: &Lists) -> (Vec<Role>, Vec<u32>) {
     let mut entries = vec![Vec::new(); packing.vertices()];
     let mut links = vec![0; packing.exchanges.len()];
     for slice in &lists.slices {
-        let pivot = &mut roles[slice.pivot as usize];
-        (pivot.first, pivot.end) = (slice.first, slice.last + 1);
-        for exchange in (slice.choices..slice.choices_end).map(|choice| lists.exchange(choice)) {
+        for exchange in
+            (slice.choices..slice.choices_end).flat_map(|choice| lists.exchanges(choice)).map(|own| own.0)
+        {
             if exchange != UNMATCHED {
                 links[exchange as usize] = slice.last;
             }

@@ -3,13 +3,16 @@
 use glam::DVec2;
 use rand::RngExt;
 
-use super::Packing;
 use crate::eval::log_sum_exp;
+use crate::kidney::exchanges::UNMATCHED;
+use crate::kidney::packing::Lists;
+use crate::kidney::packing::Packing;
 use crate::train::Random;
 
-/// The power to which what a partner has left is taken. At 1 the guess is too sure of itself.
-const URGENCY: f64 = 0.7;
-const WIDEST_GAP: f64 = 25.0;
+/// The log of the most that being a partner's last hope counts for.
+const LAST_HOPE: f64 = 12.0;
+const WIDEST_GAP: f64 = 50.0;
+const WIDEST_TERM: f64 = 20.0;
 
 /// Takes an exchange's probability to be exp(-beta x cost) times a factor x for each of its vertices, and that of
 /// staying unmatched to be exp(-beta x price) times x. The factors make each vertex's probabilities add up to 1.
@@ -41,6 +44,16 @@ impl Prior {
         self.log_x[vertex] - self.beta * packing.prices.vertices[vertex]
     }
 
+    /// An exchange's probability.
+    pub fn exchange(&self, packing: &Packing, exchange: usize) -> f64 {
+        self.log_exchange(packing, exchange).exp()
+    }
+
+    /// A vertex's probability of staying unmatched.
+    pub fn unmatched(&self, packing: &Packing, vertex: usize) -> f64 {
+        self.log_unmatched(packing, vertex).exp()
+    }
+
     fn log_choices(&self, packing: &Packing, vertex: usize) -> impl Iterator<Item = f64> {
         let exchanges = packing.holding[vertex].iter().map(|&c| self.log_exchange(packing, c));
         exchanges.chain([self.log_unmatched(packing, vertex)])
@@ -61,8 +74,13 @@ impl Prior {
         let vertices = 0..packing.vertices();
         let mut left: Vec<DVec2> =
             vertices.clone().map(|v| self.log_choices(packing, v).map(terms).sum()).collect();
-        let delay =
-            |vertex: usize| 30.0 * self.log_unmatched(packing, vertex).exp() + 0.5 * random.random::<f64>();
+        // An exit that is no pivot leaves its run free to grow until the end.
+        let is_exit = |vertex: usize| packing.ports.as_ref().is_some_and(|ports| vertex >= ports.entries);
+        let delay = |vertex: usize| {
+            1e3 * f64::from(is_exit(vertex))
+                + 30.0 * self.unmatched(packing, vertex)
+                + 0.5 * random.random::<f64>()
+        };
         let delays: Vec<f64> = vertices.clone().map(delay).collect();
         let rank = |vertex: usize, left: DVec2| {
             let mass = left.x.max(1e-9);
@@ -87,33 +105,50 @@ impl Prior {
         order
     }
 
-    /// A logit for each pivot's staying unmatched and for each exchange, given each pivot's list in order.
+    /// A bias for each choice and each slot of the lists, given each pivot's exchanges in order.
     ///
     /// Taking an exchange denies its partners the exchanges of later pivots, so its probability is divided by what
-    /// each partner has left. An exchange that is a needed partner's last hope thus outweighs the rest.
-    pub fn logits(&self, packing: &Packing, lists: &[(usize, Vec<usize>)]) -> (Vec<f64>, Vec<f64>) {
-        let mut unmatched: Vec<f64> =
-            (0..packing.vertices()).map(|v| self.log_unmatched(packing, v)).collect();
-        let (mut left, mut logits) = (unmatched.clone(), vec![0.0; packing.exchanges.len()]);
-        for (pivot, list) in lists.iter().rev() {
+    /// each partner has left, its own list included. An exchange that is a needed partner's last hope thus outweighs the rest.
+    pub fn biases(&self, packing: &Packing, pivots: &[(usize, Vec<usize>)], lists: &Lists) -> [Vec<f64>; 2] {
+        let mut left: Vec<f64> =
+            (0..packing.vertices()).map(|v| self.log_unmatched(packing, v).max(-LAST_HOPE)).collect();
+        let (mut choices, mut slots) = (vec![0.0; lists.choices], vec![0.0; lists.partners().len()]);
+        for (slices, (pivot, list)) in
+            lists.slices.chunk_by(|a, b| a.step == b.step).rev().zip(pivots.iter().rev())
+        {
             let partners =
                 |c: usize| packing.exchanges.members(c).iter().map(|&v| v as usize).filter(|v| v != pivot);
-            for &c in list {
-                logits[c] =
-                    self.log_exchange(packing, c) - URGENCY * partners(c).map(|v| left[v]).sum::<f64>();
+            let logit = |c: u32| match c {
+                UNMATCHED => self.log_unmatched(packing, *pivot),
+                _ => {
+                    self.log_exchange(packing, c as usize)
+                        - partners(c as usize).map(|v| left[v]).sum::<f64>()
+                }
+            };
+            // Only differences within a list count. Keeping them small keeps f32 exact, and no choice out of reach.
+            let best = list.iter().map(|&c| logit(c as u32)).fold(logit(UNMATCHED), f64::max);
+            for slice in slices {
+                let partners = &lists.words[slice.partners as usize..slice.partners_end as usize];
+                let own = &mut slots[slice.partners as usize - lists.partners().start..];
+                for (slot, &vertex) in own.iter_mut().zip(partners).filter(|_| lists.fans) {
+                    let term = self.log_x[vertex as usize] - left[vertex as usize];
+                    *slot = term.clamp(-WIDEST_TERM, WIDEST_TERM);
+                }
+                let term = |slot: usize| slot.checked_sub(1).map_or(0.0, |slot| own[slot]);
+                for choice in slice.choices..slice.choices_end {
+                    let fan = lists.exchanges(choice).map(|(c, slot)| (logit(c) - best, term(slot)));
+                    let (logit, last) = fan.fold((f64::MIN, 0.0), |a, b| if b.0 > a.0 { b } else { a });
+                    choices[choice as usize] =
+                        logit.max(-WIDEST_GAP) - last - lists.slots(choice).map(term).sum::<f64>();
+                }
             }
             for &c in list {
                 let log_p = self.log_exchange(packing, c);
-                partners(c).for_each(|v| left[v] = log_sum_exp([left[v], log_p]));
+                for &v in packing.exchanges.members(c) {
+                    left[v as usize] = log_sum_exp([left[v as usize], log_p]);
+                }
             }
         }
-        // Only differences within a list count. Keeping them small keeps f32 exact, and no choice out of reach.
-        for (pivot, list) in lists {
-            let best = list.iter().map(|&c| logits[c]).fold(unmatched[*pivot], f64::max);
-            let relative = |logit: f64| (logit - best).max(-WIDEST_GAP);
-            unmatched[*pivot] = relative(unmatched[*pivot]);
-            list.iter().for_each(|&c| logits[c] = relative(logits[c]));
-        }
-        (unmatched, logits)
+        [choices, slots]
     }
 }

@@ -2,18 +2,18 @@
 
 use rand::RngExt;
 
-use super::Packing;
-use super::policy::{BLOCK, WIDTH};
+use super::policy::WIDTH;
 use super::prior::Prior;
 use crate::Result;
 use crate::gpu::{Buffer, Gpu, Stream};
 use crate::kidney::encoder::{self, Encoder, FIRST_SIZE, Graph, VERTEX_ROWS};
+use crate::kidney::packing::Packing;
 use crate::nn::{Blocks, Input, Parameters, Plane, Recorder, Tape};
 use crate::train::Random;
 
 const FACTS: usize = 8;
-/// For each vertex: its embedding, its embedding as the pivot, its readout and its bias.
-const OUTPUTS: usize = 3 * WIDTH + 1;
+/// For each vertex: its embedding, its readout and its bias.
+const OUTPUTS: usize = 2 * WIDTH + 1;
 /// A vertex's embedding is this much of its tag, plus what the encoder adds.
 const TAG_SIZE: f32 = 0.15;
 
@@ -74,7 +74,7 @@ impl Starter {
     /// For graphs with so many vertices in all.
     pub fn new(gpu: &Gpu, vertices: usize, random: &mut Random) -> Result<Self> {
         let mut blocks = Blocks::default();
-        blocks.add("block", 1.0, (0..BLOCK * WIDTH).map(|_| random.random_range(-0.3..0.3)));
+
         let output = blocks.layer("output", [OUTPUTS, encoder::WIDTH], true, [1.0, FIRST_SIZE / 8.0], random);
         let encoder = Encoder::new(&mut blocks, FACTS + WIDTH, random);
         let parameters = blocks.upload(gpu)?;
@@ -87,11 +87,11 @@ impl Starter {
     /// For each graph: the flow policy's parameters, up to the biases of the choices.
     pub fn forward(&self, stream: &mut Stream, graphs: &Graphs) -> Result<Vec<Vec<f32>>> {
         self.tape.forward(stream, graphs.input(), 0..self.operations)?;
-        let block = stream.read(&self.parameters.values, BLOCK * WIDTH)?;
+
         let mut rows = self.tape.read(stream, self.outputs, graphs.input().rows[VERTEX_ROWS])?.into_iter();
         let start = |graph: &&Graph| {
             let n = graph.features.len();
-            let mut values = [block.clone(), vec![0.0; n * OUTPUTS]].concat();
+            let mut values = vec![0.0; n * OUTPUTS];
             for (vertex, (features, row)) in graph.features.iter().zip(&mut rows).enumerate() {
                 for output in 0..OUTPUTS {
                     let tag = features.get(FACTS + output).unwrap_or(&0.0);
@@ -111,15 +111,12 @@ impl Starter {
         });
         self.tape.seed(stream, self.outputs, &rows.collect::<Vec<_>>())?;
         self.tape.backward(stream, graphs.input(), 0..self.operations)?;
-        self.tape.gather_gradients(stream, graphs.input())?;
-        let block: Vec<f32> =
-            (0..BLOCK * WIDTH).map(|at| gradients.iter().map(|own| own[at]).sum()).collect();
-        stream.write(&self.parameters.gradients, &block)
+        self.tape.gather_gradients(stream, graphs.input())
     }
 }
 
 /// Where one of a vertex's outputs is among the parameters of a flow policy of `n` vertices.
 fn place(n: usize, vertex: usize, output: usize) -> usize {
     let (part, stride) = (output / WIDTH, if output + 1 < OUTPUTS { WIDTH } else { 1 });
-    (BLOCK + part * n) * WIDTH + vertex * stride + output % WIDTH
+    part * n * WIDTH + vertex * stride + output % WIDTH
 }

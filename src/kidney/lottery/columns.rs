@@ -10,8 +10,10 @@ use rand::{RngExt, SeedableRng};
 use super::master::{self, Aim, Solved};
 use crate::deadline::Deadline;
 use crate::kidney::Status;
-use crate::kidney::optimise::mip::{Answer, Goal, Query};
+use crate::kidney::optimise::mip::{Answer, Goal};
 use crate::kidney::optimise::presolve::Presolved;
+use crate::kidney::optimise::prices::Prices;
+use crate::kidney::optimise::query::Query;
 use crate::train::Random;
 use crate::{Error, Result};
 
@@ -22,6 +24,11 @@ const FROM_BANK: usize = 48;
 const NOISY: usize = 16;
 /// Each of those is made of the exchanges of so many plans.
 const PARENTS: usize = 12;
+/// Past so many exchanges, the MIP is too slow to be given them all.
+const MIP_COLUMNS: usize = 2000;
+/// The largest gain of a row, as the MIP sees it, and the parts that each unit of it is counted in.
+const GAIN_SCALE: f64 = 1e3;
+const PARTS: f64 = 1e4;
 
 /// Plans, each with a weight.
 pub(super) type Shares = Vec<(Vec<usize>, f64)>;
@@ -127,11 +134,17 @@ impl<'a> Columns<'a> {
             return Ok(new);
         }
         let gains = self.gains(solved, 0.0);
-        for goal in [Goal::Leaning(&gains), Goal::Highest(&gains)] {
-            let found = self.ask(&self.problem.on_target(), goal)?;
-            new.extend(found.filter(|&index| helps(self, index)));
-            if !new.is_empty() {
-                break;
+        let exchanges = &self.problem.exchanges;
+        if exchanges.len() > MIP_COLUMNS || exchanges.pieces.is_some() {
+            let bar = GAIN_SCALE * (solved.bar + TOLERANCE + 4.0 * noise) / largest_gain(solved);
+            new.extend(self.outbid(&gains, bar)?.filter(|&index| helps(self, index)));
+        } else {
+            for goal in [Goal::Leaning(&gains), Goal::Highest(&gains)] {
+                let found = self.ask(&self.problem.on_target(), goal)?;
+                new.extend(found.filter(|&index| helps(self, index)));
+                if !new.is_empty() {
+                    break;
+                }
             }
         }
         let Some(&best) = new.first() else { return Ok(new) };
@@ -150,14 +163,39 @@ impl<'a> Columns<'a> {
         Ok(new)
     }
 
+    /// A column whose gains pass the bar, if there is one. The gains become one more level of the objective, so that
+    /// prices bound them and cut the problem down.
+    fn outbid(&mut self, gains: &[f64], bar: f64) -> Result<Option<usize>> {
+        let problem = self.problem;
+        let exchanges = problem
+            .exchanges
+            .with_level(&Vec::from_iter(gains.iter().map(|gain| (gain * PARTS).round() as i64)));
+        let own = Prices::solve(&exchanges, &problem.floors, &problem.best, self.deadline)?.0;
+        // Rounding moves each exchange's gain by half a part at most.
+        let (bound, least) = (own.gap(&problem.floors) as i64, (bar * PARTS) as i64 + self.rows.len() as i64);
+        let prices = [&problem.prices[..], &[own]].concat();
+        for floor in [bound - (bound - least) / 4, least].into_iter().filter(|_| least <= bound) {
+            let floors = [&problem.floors[..], &[floor]].concat();
+            let query =
+                Query { exchanges: &exchanges, floors: &floors, prices: &prices, ..problem.on_target() };
+            let answer = query.find(self.deadline)?;
+            self.stopped |= matches!(answer, Answer::Stopped(_));
+            if let Some(plan) = answer.plan() {
+                return Ok(Some(self.add(plan)));
+            }
+        }
+        Ok(None)
+    }
+
     /// Each exchange's gain, with some noise on each row's, on a scale that suits the MIP's tolerances.
     fn gains(&mut self, solved: &Solved, noise: f64) -> Vec<f64> {
         let exchanges = &self.problem.exchanges;
-        let largest = solved.gains.iter().fold(1e-9, |most, gain| gain.abs().max(most));
+        let largest = largest_gain(solved);
         let mut gains = vec![0.0; exchanges.vertices];
         for (&vertex, gain) in self.rows.iter().zip(&solved.gains) {
-            gains[vertex] =
-                1e3 * (gain + noise * largest.min(0.3) * self.random.random_range(-1.0..1.0)) / largest;
+            gains[vertex] = GAIN_SCALE
+                * (gain + noise * largest.min(0.3) * self.random.random_range(-1.0..1.0))
+                / largest;
         }
         (0..exchanges.len())
             .map(|c| exchanges.members(c).iter().map(|&vertex| gains[vertex as usize]).sum())
@@ -216,4 +254,8 @@ impl<'a> Columns<'a> {
             _ => known.clone(),
         })
     }
+}
+
+fn largest_gain(solved: &Solved) -> f64 {
+    solved.gains.iter().fold(1e-9, |most, gain| gain.abs().max(most))
 }

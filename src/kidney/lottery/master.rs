@@ -1,11 +1,9 @@
 //! The master problem: the fairest lottery over some columns, and the prices that judge any other column.
 
-use clarabel::algebra::CscMatrix;
-use clarabel::solver::{
-    DefaultSettings, DefaultSolver, ExponentialConeT, IPSolver, NonnegativeConeT, SolverStatus, ZeroConeT,
-};
+use clarabel::solver::{DefaultSettings, ExponentialConeT, NonnegativeConeT, ZeroConeT};
 
-use crate::{Error, Result};
+use crate::Result;
+use crate::conic::Conic;
 
 /// What to make of the chances of the rows.
 pub(super) enum Aim<'a> {
@@ -32,22 +30,14 @@ pub(super) struct Solved {
     pub loss: f64,
 }
 
-/// Minimises x'Px/2 + q'x for a diagonal P, with each row's `constant + terms` in a cone.
-#[derive(Default)]
-struct Program {
-    squares: Vec<f64>,
-    costs: Vec<f64>,
-    entries: Vec<(usize, usize, f64)>,
-    constants: Vec<f64>,
-}
-
-impl Program {
+impl Conic {
     fn variable(&mut self, square: f64, cost: f64) -> usize {
         self.squares.push(square);
         self.costs.push(cost);
         self.costs.len() - 1
     }
 
+    /// Puts `constant + terms` in the next place of the cones.
     fn row(&mut self, constant: f64, terms: impl IntoIterator<Item = (usize, f64)>) {
         self.entries
             .extend(terms.into_iter().map(|(variable, factor)| (self.constants.len(), variable, -factor)));
@@ -58,7 +48,7 @@ impl Program {
 /// Each column lists the rows that it matches.
 pub(super) fn solve(columns: &[&[u32]], rows: usize, aim: &Aim) -> Result<Solved> {
     // The variables are the chances, the probabilities, then the aim's own. The first rows define the chances.
-    let mut program = Program::default();
+    let mut program = Conic::default();
     // A column is written as how it differs from the usual one, which leaves the matrix far sparser.
     let mut counts = vec![0; rows];
     columns.iter().copied().flatten().for_each(|&row| counts[row as usize] += 1);
@@ -129,25 +119,13 @@ pub(super) fn solve(columns: &[&[u32]], rows: usize, aim: &Aim) -> Result<Solved
         cones.push(ExponentialConeT());
     }
 
-    let Program { squares, costs, entries, constants } = program;
-    let (count, (at_rows, at_columns, factors)) = (costs.len(), entries.into_iter().collect());
-    let matrix = CscMatrix::new_from_triplets(constants.len(), count, at_rows, at_columns, factors);
-    let squares =
-        CscMatrix::new_from_triplets(count, count, (0..count).collect(), (0..count).collect(), squares);
     let settings = DefaultSettings {
-        verbose: false,
         tol_gap_abs: 1e-9,
         tol_gap_rel: 1e-10,
         tol_feas: 1e-9,
         ..DefaultSettings::default()
     };
-    let mut solver = DefaultSolver::new(&squares, &costs, &matrix, &constants, &cones, settings)
-        .map_err(|error| Error::Solver(error.to_string()))?;
-    solver.solve();
-    let found = solver.solution;
-    if ![SolverStatus::Solved, SolverStatus::AlmostSolved].contains(&found.status) {
-        return Err(Error::Solver(format!("the lottery's master problem ended as {}", found.status)));
-    }
+    let found = program.solve(&cones, settings, "the lottery's master problem")?;
     Ok(Solved {
         probabilities: found.x[probabilities].into(),
         chances: found.x[..rows].into(),

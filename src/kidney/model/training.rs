@@ -113,7 +113,7 @@ impl Training {
             for summary in course.summaries(stream, count)? {
                 *done += 1;
                 if summary.faults != 0 {
-                    return Err(Error::Limit("a pool has too many exchanges for this driver's loops".into()));
+                    return Err(Error::past_loop_limit());
                 }
                 metrics.push(Metrics::of(&summary, *done, settings.trajectories_in_a_step(), 1.0)?);
             }

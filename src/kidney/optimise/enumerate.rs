@@ -2,13 +2,20 @@
 
 use std::collections::HashSet;
 
-use super::mip::{Answer, Goal, Query};
+use rand::{RngExt, SeedableRng};
+
+use super::mip::Answer;
 use super::presolve::Presolved;
+use super::query::Query;
 use crate::Result;
 use crate::deadline::Deadline;
+use crate::kidney::exchanges::Piece;
+use crate::train::Random;
 
 /// How many dead ends a depth-first search may meet in a row before the MIP is asked for the way.
 const PATIENCE: usize = 500;
+/// How many tries in a row local search may take to find a new plan.
+const WANDERING: usize = 100;
 
 /// Up to `limit` plans, and whether that is all of them. With `recipients`, the plans differ in which of the
 /// vertices below that number they match.
@@ -69,7 +76,7 @@ impl Lister<'_> {
             }
             let query =
                 open[..agreed].iter().fold(self.problem.on_target(), |q, &v| q.with_vertex(v, matched[v]));
-            let answer = query.with_vertex(next, !matched[next]).ask(Goal::Any, self.deadline)?;
+            let answer = query.with_vertex(next, !matched[next]).find(self.deadline)?;
             pending.push((matched, agreed + 1));
             match answer {
                 Answer::Found(plan) => {
@@ -87,6 +94,9 @@ impl Lister<'_> {
     /// tree where it does goes to the MIP, which either closes it or names the branch to try first.
     fn by_exchanges(&mut self) -> Result<bool> {
         self.add(self.problem.best.clone());
+        if self.problem.exchanges.pieces.is_some() {
+            self.wander();
+        }
         let mut pending = vec![(Vec::new(), Some(self.problem.best.clone()))];
         while let Some((decisions, witness)) = pending.pop() {
             if self.must_stop() {
@@ -99,7 +109,7 @@ impl Lister<'_> {
             let partial = Partial::new(self.problem, &decisions);
             let witness = match witness.map(Answer::Found) {
                 Some(answer) => answer,
-                None => partial.query().ask(Goal::Any, self.deadline)?,
+                None => partial.query().find(self.deadline)?,
             };
             let witness = match witness {
                 Answer::Found(plan) => plan,
@@ -118,6 +128,20 @@ impl Lister<'_> {
             self.add(witness);
         }
         Ok(true)
+    }
+
+    /// Adds plans by local search, for as long as that finds new ones. Among arcs, a depth-first search seldom does.
+    fn wander(&mut self) {
+        let (query, mut random, mut idle) = (self.problem.on_target(), Random::seed_from_u64(0), 0);
+        while idle < WANDERING && !self.must_stop() {
+            let (known, exchange) = (self.plans.len(), random.random_range(0..query.allowed.len()));
+            query
+                .mend(&self.plans[known - 1], exchange, self.deadline)
+                .0
+                .into_iter()
+                .for_each(|plan| self.add(plan));
+            idle = if self.plans.len() > known { 0 } else { idle + 1 };
+        }
     }
 
     /// Adds the plans that extend `partial`. False if it gave up before the end.
@@ -171,8 +195,11 @@ impl<'a> Partial<'a> {
 
     fn budget_after(&self, (vertex, choice): Decision) -> f64 {
         let prices = &self.problem.prices[self.problem.prices.len() - 1];
-        let cost =
-            choice.map_or(prices.vertices[vertex], |c| prices.reduced_cost(&self.problem.exchanges, c));
+        let cost = match choice.map(|c| (c, self.problem.exchanges.piece(c))) {
+            None => prices.vertices[vertex],
+            Some((c, Piece::Whole(_))) => prices.reduced_cost(&self.problem.exchanges, c),
+            Some(_) => 0.0,
+        };
         self.budgets[self.decisions.len()] - cost
     }
 

@@ -1,22 +1,17 @@
 //! Proving the optimum, and cutting away the exchanges that no plan on target can use.
 
-use rand::{RngExt, SeedableRng};
+use super::mip::{Answer, Goal};
+use super::prices::{Column, Prices};
+use super::query::Query;
 
-use super::mip::{Answer, Goal, Query};
-use super::prices::Prices;
 use crate::deadline::Deadline;
 use crate::kidney::exchanges::Exchanges;
 use crate::kidney::{Plan, Pool, Rules, Value};
-use crate::train::Random;
 use crate::{Error, Result};
 
-/// What scouting may spend, in simplex steps times columns: about three seconds. Counting steps in place of time
-/// lets a run repeat exactly.
-const SCOUTING_WORK: u64 = 160_000_000;
-
-/// How many quick looks for a plan are taken, and the simplex steps for each vertex that one may take.
-const QUICK_LOOKS: u64 = 12;
-const QUICK_STEPS: u64 = 20;
+/// Chains are listed if there are at most so many at first, or so many times as many after a cut.
+const MOST_CHAINS: usize = 50_000;
+const AFTER_A_CUT: usize = 8;
 
 /// Up to this many units, a value is far inside the MIP solver's tolerances.
 const TRUSTED_VALUE: i64 = 1_000_000;
@@ -25,7 +20,7 @@ const TRUSTED_VALUE: i64 = 1_000_000;
 #[derive(Debug)]
 pub(crate) struct Presolved {
     pub exchanges: Exchanges,
-    /// How many exchanges there were before the cut.
+    /// How many exchanges there were before the cut; of chains in pieces, their arcs are counted.
     pub listed: usize,
     /// The best plan known.
     pub best: Vec<usize>,
@@ -33,6 +28,8 @@ pub(crate) struct Presolved {
     pub proved: bool,
     /// Plans on target that differ widely, once they have been looked for.
     pub scouts: Vec<Vec<usize>>,
+    /// Whether it is proved that the scouts use every exchange that is left.
+    pub scouted: bool,
     /// The least value of a plan on target, at each level that has one.
     pub floors: Vec<i64>,
     /// The prices that bound each level.
@@ -44,23 +41,40 @@ pub(crate) struct Presolved {
 impl Presolved {
     /// Optimises level by level. `slack` lowers the last level's floor, and `None` removes it.
     pub fn new(pool: &Pool, rules: &Rules, slack: Option<Value>, deadline: &Deadline) -> Result<Self> {
-        let (listed, levels) = (Exchanges::list(pool, rules, deadline)?, Exchanges::levels_of(pool, rules));
+        Self::listing(MOST_CHAINS, pool, rules, slack, deadline)
+    }
+
+    /// The same, with another limit on the chains that are listed.
+    pub fn listing(
+        most_chains: usize,
+        pool: &Pool,
+        rules: &Rules,
+        slack: Option<Value>,
+        deadline: &Deadline,
+    ) -> Result<Self> {
+        let levels = Exchanges::levels_of(pool, rules);
+        let listed = Exchanges::list_or_cut(pool, rules, most_chains, deadline)?;
+        let proved = listed.is_some();
+        let exchanges = listed.unwrap_or_else(|| Exchanges::none(pool.vertices(), levels));
+        let best = exchanges.with_rests(Vec::new());
         let mut this = Self {
-            proved: listed.is_some(),
-            listed: listed.as_ref().map_or(0, Exchanges::len),
-            exchanges: listed.unwrap_or_else(|| Exchanges::none(pool.vertices(), levels)),
-            best: Vec::new(),
+            proved,
+            listed: exchanges.len() - best.len(),
+            required: exchanges.entries(),
+            exchanges,
+            best,
             scouts: Vec::new(),
+            scouted: false,
             floors: Vec::new(),
             prices: Vec::new(),
-            required: vec![false; pool.vertices()],
         };
         for level in 0..levels {
-            let (prices, shares) = Prices::solve(&this.exchanges, &this.floors, &this.best, deadline)?;
-            this.round(&shares);
-            this.proved = this.proved && this.optimise(&prices, &shares, deadline)?;
+            let (prices, columns) = Prices::solve(&this.exchanges, &this.floors, &this.best, deadline)?;
+            this.prices.push(prices);
+            this.round(columns);
+            this.proved = this.proved && this.optimise(deadline)?;
             let met = this.optima()[0] * this.exchanges.units[0].0;
-            if !pool.duties().is_empty() && met < pool.duties().len() as i64 {
+            if level == 0 && !pool.duties().is_empty() && met < pool.duties().len() as i64 {
                 return Err(if this.proved {
                     pool.unmet()
                 } else {
@@ -72,10 +86,11 @@ impl Presolved {
             }
             if let Some(slack) = if level + 1 == levels { slack } else { Some(Value(0)) } {
                 this.floors.push(this.optima()[level] - slack.0 / this.exchanges.units[level].0);
+                let prices = &this.prices[level];
                 this.required = either(&this.required, &prices.indispensable(&this.floors));
                 this.keep(&prices.affordable(&this.exchanges, &this.floors));
+                this.join(most_chains.saturating_mul(AFTER_A_CUT));
             }
-            this.prices.push(prices);
         }
         Ok(this)
     }
@@ -90,42 +105,22 @@ impl Presolved {
         Query {
             exchanges: &self.exchanges,
             floors: &self.floors,
+            prices: &self.prices[..self.floors.len()],
+            near: &self.best,
             allowed: vec![true; self.exchanges.len()],
             required: self.required.clone(),
         }
     }
 
     pub fn plan(&self, pool: &Pool, rules: &Rules, plan: &[usize]) -> Plan {
-        Plan::new(pool, rules, plan.iter().map(|&c| self.exchanges.members(c)))
+        let whole = self.exchanges.join(&self.exchanges.group(plan));
+        Plan::new(pool, rules, (0..whole.len()).map(|c| whole.members(c)))
     }
 
-    /// Looks for plans on target that use exchanges which no earlier one did, within a fixed amount of work.
-    ///
-    /// These scouts show the policies families of plans that annealing can miss: where the LP's bound is not
-    /// reached, the shortfall must fall somewhere, and each place is a family. If the search ends, the exchanges
-    /// that no scout uses are in no plan on target, and go. That is usual with scores, where prices cut little.
-    pub fn scout(&mut self, deadline: &Deadline) -> Result<()> {
-        let levels = self.exchanges.levels();
-        if self.floors.is_empty() {
-            return Ok(());
-        }
-        let tight = self.prices[..self.floors.len()].iter().all(|prices| prices.gap(&self.floors) < 1e-3);
-        let work = if tight { SCOUTING_WORK / 32 } else { SCOUTING_WORK };
-        let mut patience = work / (self.exchanges.len() as u64 + 500);
-        let mut unseen = vec![true; self.exchanges.len()];
-        let mut plan = self.best.clone();
-        loop {
-            plan.iter().for_each(|&c| unseen[c] = false);
-            self.scouts.push(plan);
-            patience = patience.saturating_sub(50);
-            match self.on_target().ask(Goal::Novel { marked: &unseen, patience: &mut patience }, deadline)? {
-                Answer::Found(novel) if patience > 0 => plan = novel,
-                Answer::Impossible => break,
-                _ => return Ok(()),
-            }
-        }
-        self.keep(&unseen.iter().map(|unseen| !unseen).collect::<Vec<_>>());
-        for level in 0..levels {
+    /// Keeps only these exchanges, which must be all that the plans on target use, and prices them again.
+    pub(super) fn narrow(&mut self, kept: &[bool], deadline: &Deadline) -> Result<()> {
+        self.keep(kept);
+        for level in 0..self.exchanges.levels() {
             self.prices[level] =
                 Prices::solve(&self.exchanges, &self.floors[..level], &self.best, deadline)?.0;
         }
@@ -135,11 +130,23 @@ impl Presolved {
         Ok(())
     }
 
+    /// Lists the chains that are in pieces, if the last cut has left few enough.
+    fn join(&mut self, most: usize) {
+        let exchanges = &self.exchanges;
+        let Some(mut groups) = exchanges.pieces.and_then(|_| self.on_target().columns(most)) else { return };
+        groups.retain(|items| !exchanges.is_rest(items[0]));
+        self.best =
+            exchanges.group(&self.best).into_iter().map(|items| groups.insert_full(items).0).collect();
+        self.exchanges = exchanges.join(&groups);
+        self.required.truncate(self.exchanges.vertices);
+        self.prices.iter_mut().for_each(|prices| prices.vertices.truncate(self.exchanges.vertices));
+    }
+
     /// Packs exchanges in order of their share in the LP's optimum, and keeps the plan if it is the best so far.
-    fn round(&mut self, shares: &[f64]) {
-        let mut order: Vec<usize> = (0..shares.len()).collect();
-        order.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
-        self.offer(self.exchanges.pack(&order));
+    fn round(&mut self, mut columns: Vec<Column>) {
+        columns.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let plan = self.exchanges.pack(columns.iter().map(|column| &column.0[..]));
+        self.offer(self.exchanges.with_rests(plan));
     }
 
     fn offer(&mut self, plan: Vec<usize>) {
@@ -152,9 +159,9 @@ impl Presolved {
     ///
     /// Asking for a value near the bound leaves a small problem, whose best plan, if it has one, is the best of
     /// all. Each refusal lowers the bound, and the next request reaches further below it.
-    fn optimise(&mut self, prices: &Prices, shares: &[f64], deadline: &Deadline) -> Result<bool> {
+    fn optimise(&mut self, deadline: &Deadline) -> Result<bool> {
         let level = self.floors.len();
-        let mut bound = prices.gap(&self.floors).floor() as i64;
+        let mut bound = self.prices[level].gap(&self.floors).floor() as i64;
         let mut reach = bound.abs() >> 12;
         for refusals in 0.. {
             if self.optima()[level] >= bound {
@@ -162,17 +169,13 @@ impl Presolved {
             }
             let floor = (bound - reach).max(self.optima()[level] + 1);
             let floors = [&self.floors[..], &[floor]].concat();
-            let query = Query {
-                exchanges: &self.exchanges,
-                floors: &floors,
-                allowed: prices.affordable(&self.exchanges, &floors),
-                required: either(&self.required, &prices.indispensable(&floors)),
+            let mut query = Query { floors: &floors, prices: &self.prices, ..self.on_target() };
+            let answer = match query.tighten() {
+                false => Answer::Impossible,
+                true if floor == bound => query.find(deadline)?,
+                true => query.ask(Goal::Best(level), deadline)?,
             };
-            if let Some(plan) = quick_look(&query, shares, deadline)? {
-                self.best = plan;
-                continue;
-            }
-            match query.ask(Goal::Best(level), deadline)? {
+            match answer {
                 Answer::Found(plan) => {
                     self.best = plan;
                     // The solver's word that nothing is better holds to a relative tolerance. Where that may be a
@@ -198,32 +201,6 @@ impl Presolved {
         }
         self.exchanges = self.exchanges.select(&chosen);
     }
-}
-
-/// On a dense pool, the exchanges that the LP used and a few random others most often hold one of the query's plans. A
-/// search that gets lost among them is better started again, with more of them, than left to go on.
-fn quick_look(query: &Query, shares: &[f64], deadline: &Deadline) -> Result<Option<Vec<usize>>> {
-    let (exchanges, level) = (query.exchanges, query.floors.len() - 1);
-    let unused =
-        query.allowed.iter().zip(shares).filter(|&(&allowed, &share)| allowed && share == 0.0).count();
-    for look in 0..QUICK_LOOKS {
-        let (mut random, others) = (Random::seed_from_u64(look), exchanges.vertices << (1 + look / 2));
-        if 2 * others > unused {
-            break;
-        }
-        let mut few = query.clone();
-        for (allowed, &share) in few.allowed.iter_mut().zip(shares) {
-            *allowed &= share > 0.0 || random.random_range(0..unused) < others;
-        }
-        let gain = |c: usize| exchanges.values(c)[level] as f64 + 0.01 * random.random::<f64>();
-        let (gains, mut patience) =
-            (Vec::from_iter((0..shares.len()).map(gain)), QUICK_STEPS * exchanges.vertices as u64);
-        let found = few.ask(Goal::Quick { gains: &gains, patience: &mut patience }, deadline)?.plan();
-        if found.is_some() {
-            return Ok(found);
-        }
-    }
-    Ok(None)
 }
 
 fn either(a: &[bool], b: &[bool]) -> Vec<bool> {

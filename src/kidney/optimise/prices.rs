@@ -4,16 +4,21 @@
 //! the prices of its unmatched vertices. With none of these negative, a plan can afford only those within the gap
 //! between that sum and the value that it must reach. Only the identity is trusted, never the LP solver's accuracy.
 
-use clarabel::algebra::CscMatrix;
-use clarabel::solver::{DefaultSettings, DefaultSolver, IPSolver, NonnegativeConeT};
+use clarabel::solver::NonnegativeConeT;
+use indexmap::IndexSet;
 
+use super::walks::Walks;
+use crate::Result;
+use crate::conic::Conic;
 use crate::deadline::Deadline;
-use crate::kidney::exchanges::Exchanges;
-use crate::{Error, Result};
+use crate::kidney::exchanges::{Exchanges, Piece};
 
 /// Up to so many exchanges for each vertex, the LP has them all. Past that, a round adds about so many at each vertex.
 const ALL_AT_ONCE: usize = 16;
 const PER_ROUND: usize = 12;
+
+/// The items of one exchange, and its share in the LP's optimum.
+pub(crate) type Column = (Vec<usize>, f64);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Prices {
@@ -23,54 +28,81 @@ pub(crate) struct Prices {
 }
 
 impl Prices {
-    /// Prices that bound the level after those held at `optima`, which `plan` reaches, and each exchange's share in the
-    /// LP's optimum.
+    /// Prices that bound the level after those held at `optima`, which `plan` reaches, and the LP's columns.
     ///
     /// Where exchanges are many, the LP has only some. Each round adds, for each vertex, those whose reduced costs are
-    /// most negative. Exchanges that were never added have a share of exactly 0.
+    /// most negative. Chains in pieces come in as whole walks.
     pub fn solve(
         exchanges: &Exchanges,
         optima: &[i64],
         plan: &[usize],
         deadline: &Deadline,
-    ) -> Result<(Self, Vec<f64>)> {
+    ) -> Result<(Self, Vec<Column>)> {
         let (count, level) = (exchanges.len(), optima.len());
-        let mut chosen = vec![count <= ALL_AT_ONCE * exchanges.vertices; count];
-        plan.iter().for_each(|&c| chosen[c] = true);
+        let whole: Vec<usize> =
+            (0..count).filter(|&c| matches!(exchanges.piece(c), Piece::Whole(_))).collect();
+        // Each column is the items that make it.
+        let mut columns: IndexSet<Vec<usize>> = exchanges.group(plan).into_iter().collect();
+        if whole.len() <= ALL_AT_ONCE * exchanges.vertices {
+            columns.extend(whole.iter().map(|&c| vec![c]));
+        }
         let mut prices =
             Self { vertices: vec![0.0; exchanges.vertices], levels: vec![0.0; exchanges.levels()] };
         prices.levels[level] = 1.0;
-        let mut shares = vec![0.0; count];
+        let mut shares = Vec::new();
         let scale = (0..count).map(|c| exchanges.values(c)[level].abs()).fold(1, i64::max) as f64;
         for round in 0.. {
-            // Equal costs are taken in a scrambled order, so that the new exchanges spread over the pool.
-            let scrambled = |c: usize| f64::from((c as u32 ^ round).wrapping_mul(0x9e37_79b9)) / 4e13;
-            let costs =
-                (0..count).filter(|&c| !chosen[c]).map(|c| (prices.reduced_cost(exchanges, c) / scale, c));
-            let mut wanted: Vec<_> =
-                costs.filter(|own| own.0 < -1e-8).map(|(cost, c)| (cost + scrambled(c), c)).collect();
-            if round > 0 && (wanted.is_empty() || deadline.passed()) {
+            let known = columns.len();
+            prices.add_columns(exchanges, &whole, scale, round, &mut columns);
+            if round > 0 && (columns.len() == known || deadline.passed()) {
                 break;
             }
-            wanted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-            let mut added = vec![0; exchanges.vertices];
-            for (_, c) in wanted {
-                let mut counts = exchanges.members(c).iter().map(|&vertex| added[vertex as usize]);
-                if counts.clone().any(|count| count < 1) || counts.all(|count| count < PER_ROUND) {
-                    exchanges.members(c).iter().for_each(|&vertex| added[vertex as usize] += 1);
-                    chosen[c] = true;
-                }
-            }
-            let columns: Vec<usize> = (0..count).filter(|&c| chosen[c]).collect();
-            let own;
-            (prices, own) = Self::solve_all(&exchanges.select(&columns), optima, deadline)?;
-            columns.iter().zip(own).for_each(|(&c, share)| shares[c] = share);
+            (prices, shares) = Self::solve_all(&exchanges.join(&columns), optima, deadline)?;
+            prices.vertices.resize(exchanges.vertices, 0.0);
         }
-        for c in 0..count {
+        for c in whole {
             let shortfall = -prices.reduced_cost(exchanges, c);
             prices.vertices[exchanges.members(c)[0] as usize] += shortfall.max(0.0);
         }
-        Ok((prices, shares))
+        if let Some((walks, pieces)) = Walks::new(exchanges, &prices).zip(exchanges.pieces) {
+            for (price, gain) in
+                prices.vertices.iter_mut().zip(walks.gains()).skip(pieces.recipients as usize)
+            {
+                *price = price.max(gain);
+            }
+        }
+        Ok((prices, columns.into_iter().zip(shares).collect()))
+    }
+
+    /// Adds a few columns of negative reduced cost at each vertex.
+    fn add_columns(
+        &self,
+        exchanges: &Exchanges,
+        whole: &[usize],
+        scale: f64,
+        round: u32,
+        columns: &mut IndexSet<Vec<usize>>,
+    ) {
+        let bound = -1e-8 * scale;
+        let walks = Walks::new(exchanges, self);
+        let walks: Vec<_> = walks.iter().flat_map(|walks| walks.cheapest(bound)).collect();
+        let listed = whole.iter().map(|c| (self.reduced_cost(exchanges, *c), std::slice::from_ref(c)));
+        let negative = listed.filter(|own| own.0 < bound).chain(walks.iter().map(|own| (own.0, &own.1[..])));
+        // Equal costs are taken in a scrambled order, so that the new columns spread over the pool.
+        let scrambled = |index: u32| f64::from((index ^ round).wrapping_mul(0x9e37_79b9)) / 4e13;
+        let mut wanted: Vec<_> = negative
+            .zip(0..)
+            .map(|((cost, items), index)| (cost / scale + scrambled(index), items))
+            .collect();
+        wanted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let mut added = vec![0; exchanges.vertices];
+        for (_, items) in wanted {
+            let mut counts = exchanges.people(items).map(|vertex| added[vertex as usize]);
+            let is_needed = counts.clone().any(|count| count < 1) || counts.all(|count| count < PER_ROUND);
+            if is_needed && columns.insert(items.to_vec()) {
+                exchanges.people(items).for_each(|vertex| added[vertex as usize] += 1);
+            }
+        }
     }
 
     /// An interior-point method ends in the middle of the optimal face, where as many reduced costs as possible
@@ -88,8 +120,6 @@ impl Prices {
             entries.extend(exchanges.members(c).iter().map(|&vertex| (c, vertex as usize, -1.0)));
             entries.extend((0..level).map(|l| (c, n + l, value(c, l))));
         }
-        let (rows, columns, numbers) = entries.into_iter().collect();
-        let matrix = CscMatrix::new_from_triplets(count + variables, variables, rows, columns, numbers);
         let mut costs = vec![1.0; n];
         costs.extend((0..level).map(|l| -optima[l] as f64 / scales[l]));
         let mut limits: Vec<f64> = (0..count).map(|c| -value(c, level)).collect();
@@ -97,15 +127,12 @@ impl Prices {
 
         let (mut solution, mut shares) = (vec![0.0; variables], Vec::new());
         if count > 0 {
-            let settings = DefaultSettings { verbose: false, ..DefaultSettings::default() };
-            let (quadratic, cones) =
-                (CscMatrix::zeros((variables, variables)), [NonnegativeConeT(limits.len())]);
-            let mut solver = DefaultSolver::new(&quadratic, &costs, &matrix, &limits, &cones, settings)
-                .map_err(|error| Error::Solver(error.to_string()))?;
-            let deadline = deadline.clone();
-            solver.set_termination_callback(move |_: &_| deadline.passed());
-            solver.solve();
-            (solution, shares) = (solver.solution.x, solver.solution.z);
+            let (cones, program) = (
+                [NonnegativeConeT(limits.len())],
+                Conic { costs, entries, constants: limits, ..Conic::default() },
+            );
+            let found = program.attempt(&cones, Default::default(), deadline)?;
+            (solution, shares) = (found.x, found.z);
         }
         shares.truncate(count);
 
@@ -124,9 +151,21 @@ impl Prices {
         self.levels.iter().zip(values).map(|(weight, &value)| weight * value as f64).sum()
     }
 
+    /// For a whole exchange.
     pub fn reduced_cost(&self, exchanges: &Exchanges, exchange: usize) -> f64 {
         let price: f64 = exchanges.members(exchange).iter().map(|&v| self.vertices[v as usize]).sum();
         price - self.weigh(exchanges.values(exchange))
+    }
+
+    /// The least that a plan spends on each item: for an arc, on the whole of its chain.
+    pub fn costs(&self, exchanges: &Exchanges) -> Vec<f64> {
+        let cost = |c: usize| match exchanges.piece(c) {
+            Piece::Rest(recipient) => self.vertices[recipient as usize],
+            _ => self.reduced_cost(exchanges, c),
+        };
+        let mut costs: Vec<f64> = (0..exchanges.len()).map(cost).collect();
+        Walks::new(exchanges, self).iter().flat_map(Walks::costs).for_each(|(c, cost)| costs[c] = cost);
+        costs
     }
 
     /// What a plan with at least these values can spend, with room for round-off.
@@ -138,7 +177,12 @@ impl Prices {
     /// The exchanges that a plan with at least these values can afford.
     pub fn affordable(&self, exchanges: &Exchanges, floors: &[i64]) -> Vec<bool> {
         let gap = self.gap(floors);
-        (0..exchanges.len()).map(|c| self.reduced_cost(exchanges, c) <= gap).collect()
+        self.costs(exchanges).into_iter().map(|cost| cost <= gap).collect()
+    }
+
+    /// The chains in pieces that it can afford, each given by its arcs, unless there may be over `most`.
+    pub fn chains(&self, exchanges: &Exchanges, floors: &[i64], most: usize) -> Option<Vec<Vec<usize>>> {
+        Walks::new(exchanges, self)?.affordable(self.gap(floors), most)
     }
 
     /// The vertices that a plan with at least these values cannot afford to leave out.

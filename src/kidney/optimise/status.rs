@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::mip::{Answer, Goal};
+use super::mip::Answer;
 use super::presolve::Presolved;
 use crate::Result;
 use crate::deadline::Deadline;
@@ -56,7 +56,7 @@ pub(crate) fn prove(
         } else if complete {
             if matched { Status::Always } else { Status::Never }
         } else {
-            match query.clone().with_vertex(vertex, !matched).ask(Goal::Any, deadline)? {
+            match query.clone().with_vertex(vertex, !matched).find(deadline)? {
                 Answer::Found(plan) | Answer::Stopped(Some(plan)) => {
                     witness(&mut seen, plans.push_mut(plan));
                     Status::Sometimes

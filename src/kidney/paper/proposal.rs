@@ -11,7 +11,7 @@ use super::network::{Design, Network, Route};
 use crate::Result;
 use crate::gpu::{Gpu, Stream};
 use crate::kidney::Model;
-use crate::kidney::flow::{PlanPolicy, Rollouts};
+use crate::kidney::learner::{PlanPolicy, Rollouts};
 use crate::nn::Parameters;
 use crate::train::{Batch, Objects, Policy, Random};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use petgraph::Direction::Outgoing;
 
-use super::{Contents, Pool};
+use super::{Contents, Offer, Pool};
 use crate::{Error, Result};
 
 /// Someone in a pool, or one gift.
@@ -34,6 +34,14 @@ impl std::fmt::Display for Party {
 pub(crate) struct Duty {
     pub donor: Option<usize>,
     pub to: Option<u32>,
+}
+
+impl Duty {
+    /// Those of an arc's offers that keep to the duty.
+    pub fn allowed(self, to: u32, offers: &[Offer]) -> impl Iterator<Item = &Offer> {
+        let keeps = move |offer: &&Offer| self.donor.is_none_or(|own| own == offer.donor);
+        offers.iter().filter(move |offer| self.to.is_none_or(|own| own == to) && keeps(offer))
+    }
 }
 
 impl Pool {

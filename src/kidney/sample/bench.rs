@@ -8,7 +8,8 @@ use super::run::presolve;
 use super::sampler::Sampler;
 use crate::deadline::Deadline;
 use crate::eval::Throughput;
-use crate::kidney::flow::{Packing, Recipe};
+use crate::kidney::learner::Recipe;
+use crate::kidney::packing::Packing;
 use crate::kidney::{Pool, SolveSettings, solve};
 use crate::{Gpu, Result};
 
@@ -17,7 +18,7 @@ pub fn bench(gpu: &Gpu, pool: &Pool, time: Duration) -> Result<Vec<Throughput>> 
     let settings = SampleSettings::default();
     let solving = || solve(pool, &SolveSettings::default()).map(|_| 1);
     let mut stages = vec![Throughput::measure("kidney: proving the optimum", "pools", time, solving)?];
-    let packing = Packing::new(&presolve(pool, &settings, &Deadline::never())?, settings.target);
+    let packing = Packing::new(&presolve(pool, &settings, &Deadline::never())?, settings.target)?;
     if packing.vertices() == 0 {
         return Ok(stages);
     }
@@ -50,7 +51,7 @@ pub fn bench(gpu: &Gpu, pool: &Pool, time: Duration) -> Result<Vec<Throughput>> 
     measure("kidney: weighed and polished draws", "draws", &|s| s.estimate(count).map(|()| count))?;
     measure("kidney: plans from the target", "plans", &|s| s.plans(count).map(|plans| plans.len()))?;
     measure("kidney: training", "trajectories", &|s| {
-        (0..8).try_for_each(|_| s.train()).map(|()| 8 * recipe.batch)
+        (0..8).try_for_each(|_| s.train()).map(|()| 8 * s.learners[0].policy.batch().size)
     })?;
     Ok(stages)
 }

@@ -9,6 +9,8 @@ const MARGIN: f64 = 0.9;
 /// A policy is taken to miss the plans that it draws so seldom that a family of them with this share of the
 /// target would be expected less than once.
 const FAMILY_SHARE: f64 = 0.02;
+/// Plans that so many times as many draws would still miss are lost, and not just in the tail of the weights.
+const FAR: f64 = 8.0;
 
 /// A draw that is on target.
 #[derive(Clone, Copy, Debug)]
@@ -25,10 +27,8 @@ pub(super) enum Verdict {
     Converged,
     DrawMore,
     TrainLonger,
-    /// The precision is reached, but both policies miss too much.
-    Disagree,
-    /// This policy misses plans that the other finds.
-    Replace(usize),
+    /// The precision is reached, but this policy misses plans that the other finds.
+    Misses(usize),
 }
 
 #[derive(Clone)]
@@ -63,12 +63,12 @@ impl Estimates {
     }
 
     /// The cross-check. For each policy: the share of the target, as the two see it together, that this one alone
-    /// would have missed.
-    pub fn missed(&self) -> [f64; 2] {
+    /// would have missed, had it drawn so many times as much.
+    pub fn missed(&self, times: f64) -> [f64; 2] {
         if self.raw.effective() == 0.0 {
             return [1.0; 2];
         }
-        let log_limit = self.raw.log_z().0 + (self.raw.draws as f64 * FAMILY_SHARE).max(20.0).ln();
+        let log_limit = self.raw.log_z().0 + (times * (self.raw.draws as f64 * FAMILY_SHARE).max(20.0)).ln();
         self.coverage.each_ref().map(|coverage| coverage.share_above(log_limit))
     }
 
@@ -82,23 +82,25 @@ impl Estimates {
         (MARGIN * precision / worst).powi(2).min(self.raw.effective() / LEAST_EFFECTIVE)
     }
 
-    /// What to do next, given how many trajectories the policies were trained on.
-    pub fn judge(&self, precision: f64, trained: usize) -> Verdict {
-        let (done, draws, missed) = (self.share_done(precision), self.raw.draws as f64, self.missed());
-        let worse = usize::from(missed[1] > missed[0]);
-        let agree = missed[worse] <= (2.0 * precision).min(0.04);
-        // A training trajectory costs about what a polished draw does, and doubling the training about halves the
-        // draws needed, until the policies are good.
+    /// What to do next. `training` is what the policies' training has cost, in draws. A `veteran` has been taught all
+    /// that earlier policies found, and it is enough that the other, new one finds nothing more.
+    pub fn judge(&self, precision: f64, training: f64, veteran: Option<usize>) -> Verdict {
+        let (done, draws) = (self.share_done(precision), self.raw.draws as f64);
+        let worst = |missed: [f64; 2]| {
+            let policy = veteran.unwrap_or(usize::from(missed[1] > missed[0]));
+            (policy, missed[policy])
+        };
+        // More draws reach further into a long tail, but not to a lost family.
+        let ((_, tail), (policy, lost)) = (worst(self.missed(1.0)), worst(self.missed(FAR)));
+        let allowed = (2.0 * precision).min(0.025);
+        // Doubling the training about halves the draws needed, until the policies are good.
         let efficient = self.raw.effective() > 0.25 * draws;
-        let training_pays = !efficient && draws / done - draws > 2.5 * trained as f64;
         match done {
-            1.0.. if agree => Verdict::Converged,
-            1.0.. if missed[worse] > 0.03 && missed[worse] > 5.0 * missed[1 - worse] => {
-                Verdict::Replace(worse)
+            1.0.. if lost <= allowed && tail <= 3.0 * allowed => Verdict::Converged,
+            1.0.. if efficient || done >= 2.0 || lost > 5.0 * allowed => Verdict::Misses(policy),
+            _ if !efficient && draws / done - draws > 2.5 * training && draws > 0.05 * training => {
+                Verdict::TrainLonger
             }
-            // More draws reach further into a long tail, but not to a lost family.
-            1.0.. if efficient || done >= 2.0 => Verdict::Disagree,
-            _ if training_pays => Verdict::TrainLonger,
             _ => Verdict::DrawMore,
         }
     }
@@ -109,7 +111,7 @@ mod tests {
     use super::*;
 
     /// Draws from two policies that are perfect, but for the second's never drawing a share of the target.
-    fn verdict(draws: usize, lost: f64) -> Verdict {
+    fn verdict(draws: usize, lost: f64, veteran: Option<usize>) -> Verdict {
         let mut estimates = Estimates::new(1);
         let hit = |index: usize| {
             let q =
@@ -121,14 +123,15 @@ mod tests {
         hits.iter()
             .zip([0.0, 1.0].iter().cycle())
             .for_each(|(hit, &f)| estimates.polished.add(hit.log_weight, [f]));
-        estimates.judge(0.005, 20_000)
+        estimates.judge(0.005, 20_000.0, veteran)
     }
 
     #[test]
     fn a_run_converges_only_with_enough_draws_and_two_policies_that_agree() {
-        assert_eq!(verdict(10_000, 0.0), Verdict::DrawMore);
-        assert_eq!(verdict(20_000, 0.0), Verdict::Converged);
-        assert_eq!(verdict(20_000, 0.02), Verdict::Disagree);
-        assert_eq!(verdict(20_000, 0.25), Verdict::Replace(1));
+        assert_eq!(verdict(10_000, 0.0, None), Verdict::DrawMore);
+        assert_eq!(verdict(20_000, 0.0, None), Verdict::Converged);
+        assert_eq!(verdict(20_000, 0.02, None), Verdict::Misses(1));
+        assert_eq!(verdict(20_000, 0.25, Some(1)), Verdict::Misses(1));
+        assert_eq!(verdict(20_000, 0.25, Some(0)), Verdict::Converged);
     }
 }

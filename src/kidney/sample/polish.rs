@@ -4,11 +4,11 @@ use glam::UVec2;
 
 use crate::Result;
 use crate::gpu::{Buffer, Gpu, Kernel, Resource, Stream, shader_struct, source};
-use crate::kidney::flow::{Moves, Packing};
+use crate::kidney::packing::{Moves, Packing};
 use crate::train::{Objects, Outcome, Random, key};
 
 shader_struct! {
-    struct Args { key: UVec2, count: u32, capacity: u32, vertices: u32, excess_beta: f32, round: u32, unused: u32 }
+    struct Args { key: UVec2, count: u32, capacity: u32, vertices: u32, excess_beta: f32, round: u32, matching: u32 }
 }
 
 /// What to do to each copy, and what to read back.
@@ -23,6 +23,7 @@ pub(super) struct Polish {
 
 pub(super) struct Polisher {
     vertices: usize,
+    matching: usize,
     target_beta: f64,
     /// Beyond this, f32 would not hold beta x value well enough for a sweep to be exact.
     highest_beta: f64,
@@ -44,6 +45,7 @@ impl Polisher {
         )?;
         Ok(Self {
             vertices,
+            matching: packing.matching,
             target_beta: packing.beta,
             highest_beta: 1e4 / packing.largest_value(),
             copies: Objects::new(gpu, vertices, capacity)?,
@@ -88,7 +90,7 @@ impl Polisher {
                     vertices: self.vertices as u32,
                     excess_beta: (beta - self.target_beta) as f32,
                     round,
-                    unused: 0,
+                    matching: self.matching as u32,
                 };
                 stream.run(&self.settle, &resources, args, [count, 1])?;
             }

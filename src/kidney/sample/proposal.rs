@@ -3,7 +3,9 @@
 use super::Policy;
 use crate::Result;
 use crate::gpu::{Gpu, Stream};
-use crate::kidney::flow::{FlowPolicy, Learner, Moves, Packing, PlanPolicy, Recipe};
+use crate::kidney::flow::FlowPolicy;
+use crate::kidney::learner::{Learner, PlanPolicy, Recipe};
+use crate::kidney::packing::{Moves, Packing};
 use crate::kidney::paper::{Instance, PaperPolicy};
 use crate::kidney::{Model, Pool};
 use crate::train::Random;
@@ -46,13 +48,17 @@ impl Proposal {
         moves: &Moves,
         random: &mut Random,
     ) -> Result<Learner> {
-        let size = self.recipe.batch;
+        let (size, mut recipe) = (self.recipe.batch, self.recipe);
         let policy: Box<dyn PlanPolicy> = match &self.source {
             Source::Flow(model) => {
-                Box::new(FlowPolicy::start(gpu, stream, packing, model.as_ref(), size, random)?)
+                let policy = FlowPolicy::start(gpu, stream, packing, model.as_ref(), size, random)?;
+                if policy.is_dense() {
+                    recipe = recipe.for_dense(packing);
+                }
+                Box::new(policy)
             }
             Source::Paper(model, pool) => Box::new(PaperPolicy::new(gpu, stream, pool, model, size)?),
         };
-        Learner::new(gpu, stream, policy, packing, moves, self.recipe, random)
+        Learner::new(gpu, stream, policy, packing, moves, recipe, random)
     }
 }

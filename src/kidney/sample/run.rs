@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use super::proposal::Proposal;
 use super::sampler::Sampler;
-use super::{Chance, Diagnostics, Distinct, Sample, SampleSettings};
+use super::{Chance, Diagnostics, Distinct, Policy, Sample, SampleSettings};
 use crate::deadline::{Background, Deadline};
-use crate::kidney::flow::Packing;
 use crate::kidney::optimise::presolve::Presolved;
 use crate::kidney::optimise::status;
+use crate::kidney::packing::Packing;
 use crate::kidney::{Pool, Status};
 use crate::{Error, Estimate, Gpu, Result};
 
@@ -235,7 +235,7 @@ impl Run {
         if !problem.proved {
             return Ok(Stage::Done);
         }
-        let packing = Packing::new(problem, self.settings.target);
+        let packing = Packing::new(problem, self.settings.target)?;
         if packing.vertices() == 0 {
             let copies = if self.settings.distinct == Distinct::No { usize::MAX } else { 1 };
             self.plans.found = vec![problem.best.clone(); copies.min(self.settings.plans)];
@@ -248,7 +248,7 @@ impl Run {
 
     fn prove(&mut self, problem: Arc<Presolved>) -> Result<Stage> {
         let proving = self.proving.get_or_insert_with(|| {
-            let mut seen = vec![[false; 2]; self.pool.vertices()];
+            let mut seen = vec![[false; 2]; problem.exchanges.vertices];
             if let Some(sampler) = &self.sampler {
                 sampler
                     .packing
@@ -271,8 +271,7 @@ impl Run {
             (self.problem.as_ref().expect("a run that is done is solved"), &self.settings.rules);
         let best = problem.plan(&self.pool, rules, &problem.best);
         let sampler = self.sampler.as_ref().filter(|sampler| sampler.estimates.raw.effective() > 0.0);
-        let missed_share =
-            sampler.map_or(0.0, |sampler| sampler.estimates.missed().into_iter().fold(0.0, f64::max));
+        let missed_share = sampler.map_or(0.0, Sampler::missed_share);
         // A run that was cut short has not shown that its weights tell the whole story. Its errors allow for the
         // policies' disagreement, and for the most that a chance could vary over so many draws.
         let doubt =
@@ -335,7 +334,11 @@ impl Drop for Run {
 }
 
 pub(super) fn presolve(pool: &Pool, settings: &SampleSettings, deadline: &Deadline) -> Result<Presolved> {
-    let mut problem = Presolved::new(pool, &settings.rules, settings.target.slack(), deadline)?;
+    let (rules, slack) = (&settings.rules, settings.target.slack());
+    let mut problem = match settings.policy {
+        Policy::Flow(_) => Presolved::new(pool, rules, slack, deadline)?,
+        Policy::Paper(_) => Presolved::listing(usize::MAX, pool, rules, slack, deadline)?,
+    };
     if problem.proved {
         problem.scout(deadline)?;
     }

@@ -10,9 +10,14 @@ use super::polish::{Polish, Polisher};
 use super::proposal::Proposal;
 use crate::eval::log_sum_exp;
 use crate::gpu::{Gpu, LOOP_BUDGET, Stream};
-use crate::kidney::flow::{Learner, Moves, Packing, Rollouts};
-use crate::train::{Objects, Random};
+use crate::kidney::learner::{Learner, Rollouts};
+use crate::kidney::packing::{Moves, Packing};
+use crate::train::{Objects, Outcome, Random};
 use crate::{Error, Result};
+
+/// How many plans a policy is taught from, and the rounds of polishing that a scout gets.
+const LESSONS: usize = 256;
+const SCOUT_ROUNDS: usize = 4;
 
 pub(super) struct Sampler {
     pub packing: Packing,
@@ -28,9 +33,11 @@ pub(super) struct Sampler {
     pub draws: Objects,
     pub rollouts: [Rollouts; 2],
     pub random: Random,
+    spare: Objects,
     polisher: Polisher,
-    disagreements: usize,
-    replacements: usize,
+    /// The policy that has been taught what earlier ones found, and how often.
+    veteran: Option<usize>,
+    merges: usize,
     proposal: Proposal,
     gpu: Gpu,
 }
@@ -40,6 +47,7 @@ impl Sampler {
         let (mut stream, mut random) = (Stream::new(gpu)?, Random::seed_from_u64(seed));
         // A real GPU needs many plans at once to be busy.
         let words: usize = if gpu.adapter().software { 1 << 18 } else { 1 << 22 };
+        let words = words.min(gpu.largest_buffer() as usize / 16);
         let capacity = (words / packing.vertices().max(128)).next_power_of_two().max(512);
         let moves = Moves::new(gpu, &packing, capacity, LOOP_BUDGET)?;
         let mut learner = || proposal.learner(gpu, &mut stream, &packing, &moves, &mut random);
@@ -48,6 +56,7 @@ impl Sampler {
             estimates: Estimates::new(packing.vertices()),
             seen: vec![[false; 2]; packing.vertices()],
             draws: Objects::new(gpu, learners[0].policy.plans().width(), capacity)?,
+            spare: Objects::new(gpu, learners[0].policy.plans().width(), capacity)?,
             learners,
             rollouts: [
                 Rollouts::new(gpu, packing.vertices(), capacity)?,
@@ -56,8 +65,8 @@ impl Sampler {
             polisher: Polisher::new(gpu, &packing, capacity, Random::from_rng(&mut random))?,
             trajectories: 0,
             trained: 0,
-            disagreements: 0,
-            replacements: 0,
+            veteran: None,
+            merges: 0,
             gpu: gpu.clone(),
             packing,
             stream,
@@ -74,52 +83,72 @@ impl Sampler {
     /// One step for whichever unfinished policy is behind.
     pub fn train(&mut self) -> Result<()> {
         let learner = self.learners.iter_mut().min_by_key(|learner| (learner.is_trained(), learner.steps));
-        self.trajectories += self.proposal.recipe.batch as u64;
-        self.trained += self.proposal.recipe.batch as u64;
-        learner.expect("there are two").step(&mut self.stream, &self.packing, &self.moves)
+        let learner = learner.expect("there are two");
+        self.trajectories += learner.policy.batch().size as u64;
+        self.trained += learner.policy.batch().size as u64;
+        learner.step(&mut self.stream, &self.packing, &self.moves)
     }
 
     /// Whether the estimates have converged. If the policies need more training, this arranges it, and the
     /// estimates start afresh.
     pub fn review(&mut self, precision: f64) -> Result<bool> {
-        let trained = self.learners.iter().map(|learner| learner.steps * self.proposal.recipe.batch).sum();
-        let mut verdict = self.estimates.judge(precision, trained);
-        if verdict == Verdict::Converged && !self.knows_the_scouts()? {
-            verdict = Verdict::Disagree;
-        }
-        self.disagreements += usize::from(verdict == Verdict::Disagree);
+        let training = self.learners.iter().map(Learner::cost).sum();
+        let verdict = self.estimates.judge(precision, training, self.veteran);
         match verdict {
-            Verdict::Converged => return Ok(true),
             Verdict::DrawMore => return Ok(false),
-            Verdict::Replace(policy) => self.replace(policy)?,
-            // Training cannot bring back what a population has lost.
-            Verdict::Disagree if self.disagreements.is_multiple_of(2) => {
-                (0..2).try_for_each(|p| self.replace(p))?
+            Verdict::TrainLonger => self.learners.iter_mut().for_each(Learner::train_longer),
+            Verdict::Misses(policy) => self.merge(self.veteran.unwrap_or(1 - policy))?,
+            // Two policies that know the target only from the same scouts may agree on a small part of it.
+            Verdict::Converged if !self.has_witness() => self.merge(self.veteran.unwrap_or(0))?,
+            Verdict::Converged => {
+                let strangers = self.unknown_scouts()?;
+                if strangers.is_empty() {
+                    return Ok(true);
+                }
+                for learner in &mut self.learners {
+                    learner.teach(&mut self.stream, &strangers)?;
+                }
             }
-            Verdict::Disagree => self.learners.iter_mut().for_each(|learner| learner.train_longer(0.5)),
-            Verdict::TrainLonger => self.learners.iter_mut().for_each(|learner| learner.train_longer(1.0)),
         }
         self.estimates = Estimates::new(self.packing.vertices());
         Ok(false)
     }
 
-    /// The second cross-check, against a witness that owes nothing to the policies: no plan that the MIP found may
-    /// be so unlikely under them that a large family like it would have gone undrawn.
-    fn knows_the_scouts(&mut self) -> Result<bool> {
-        let count = self.packing.scouts.len().min(self.draws.capacity);
-        let scouts = self.packing.scouts[..count].to_vec();
-        self.score(&scouts)?;
-        let log_limit = self.estimates.raw.log_z().0 + (self.estimates.raw.draws as f64 / 4.0).ln();
-        Ok(self.weigh(count)?.iter().all(|scout| scout.log_weight < log_limit))
+    /// Whether the first cross-check compares policies that owe nothing to each other.
+    fn has_witness(&self) -> bool {
+        let is_witness = |policy: usize| self.learners[policy].arrived && self.veteran != Some(policy);
+        self.packing.scouted || is_witness(0) || is_witness(1)
     }
 
-    /// Starts one policy again from nothing. Every second time, the new one is given more patience.
-    fn replace(&mut self, policy: usize) -> Result<()> {
-        self.replacements += 1;
-        self.proposal.recipe.patience = 1 + self.replacements / 2;
+    /// The second cross-check, against a witness that owes nothing to the policies: the scouts that are so unlikely
+    /// under them that a large family like them would have gone undrawn. Each is polished first, since a search may
+    /// end on a rare plan of a well-known family.
+    fn unknown_scouts(&mut self) -> Result<Vec<Vec<u32>>> {
+        let count = self.packing.scouts.len().min(self.draws.capacity);
+        self.draws.write(&mut self.stream, self.packing.scouts[..count].iter().enumerate())?;
+        let scouts = self.polish(&Vec::from_iter(0..count as u32), SCOUT_ROUNDS, false)?;
+        let scouts: Vec<Vec<u32>> = scouts.chunks(self.packing.vertices()).map(Into::into).collect();
+        self.score(&scouts)?;
+        let log_limit = self.estimates.raw.log_z().0 + (self.estimates.raw.draws as f64 / 4.0).ln();
+        let (outcomes, log_q) = (self.appraise(count)?, self.log_q(count)?);
+        let unknown = self.weigh(&outcomes, &log_q).into_iter().filter(|scout| scout.log_weight >= log_limit);
+        Ok(unknown.map(|scout| scouts[scout.index as usize].clone()).collect())
+    }
+
+    /// Teaches one policy what the two have found together, and starts the other again from nothing. Every second new
+    /// one is given more patience.
+    fn merge(&mut self, veteran: usize) -> Result<()> {
+        let mut lessons = Vec::new();
+        for _ in 0..8 {
+            let wanted = LESSONS - lessons.len();
+            lessons.extend(if wanted > 0 { self.holders(wanted)? } else { break });
+        }
+        self.learners[veteran].teach(&mut self.stream, &lessons)?;
+        (self.veteran, self.merges) = (Some(veteran), self.merges + 1);
+        self.proposal.recipe.patience = 1 + self.merges / 2;
         let Self { gpu, stream, packing, moves, proposal, random, .. } = self;
         stream.release();
-        self.learners[policy] = proposal.learner(gpu, stream, packing, moves, random)?;
+        self.learners[1 - veteran] = proposal.learner(gpu, stream, packing, moves, random)?;
         Ok(())
     }
 
@@ -163,10 +192,21 @@ impl Sampler {
         Ok(())
     }
 
+    /// The largest share of the target that a policy which is checked would have missed.
+    pub fn missed_share(&self) -> f64 {
+        let missed = self.estimates.missed(1.0);
+        self.veteran.map_or(missed[0].max(missed[1]), |veteran| missed[veteran])
+    }
+
     /// Up to `wanted` plans from the target, in random order, from one batch of draws.
+    pub fn plans(&mut self, wanted: usize) -> Result<Vec<Vec<usize>>> {
+        Ok(self.holders(wanted)?.iter().map(|holders| self.packing.restore(holders)).collect())
+    }
+
+    /// The same, as each vertex's exchange.
     ///
     /// This is rejection sampling. The few draws above its ceiling are copied, and polishing parts the copies.
-    pub fn plans(&mut self, wanted: usize) -> Result<Vec<Vec<usize>>> {
+    fn holders(&mut self, wanted: usize) -> Result<Vec<Vec<u32>>> {
         let raw = &self.estimates.raw;
         let log_ceiling = raw.log_typical_weight() + 2_f64.ln();
         let needed = 1.2 * wanted as f64 * (log_ceiling - raw.log_z().0).exp();
@@ -176,11 +216,12 @@ impl Sampler {
             let copies = (hit.log_weight - log_ceiling).exp() + self.random.random::<f64>();
             parents.extend(repeat_n(hit.index, (copies as usize).min(self.draws.capacity)));
         }
-        let rounds = if parents.windows(2).any(|pair| pair[0] == pair[1]) { 4 } else { 0 };
+        let copies = parents.windows(2).filter(|pair| pair[0] == pair[1]).count();
+        let rounds = (32 * copies).div_ceil(parents.len().max(1)).min(4);
         parents.shuffle(&mut self.random);
         parents.truncate(wanted);
         let plans = self.polish(&parents, rounds, false)?;
-        Ok(plans.chunks(self.packing.vertices()).map(|holders| self.packing.restore(holders)).collect())
+        Ok(plans.chunks(self.packing.vertices()).map(Into::into).collect())
     }
 
     /// Up to `wanted` draws, half from each policy, with no correction.
@@ -221,23 +262,39 @@ impl Sampler {
     pub fn draw(&mut self, count: usize) -> Result<Vec<Hit>> {
         self.trajectories += count as u64;
         let Self { stream, draws, learners, rollouts, .. } = self;
-        let halves = [0..count / 2, count / 2..count];
-        for policy in 0..2 {
-            learners[policy].draw(stream, draws, &rollouts[policy], halves[policy].clone())?;
-            learners[1 - policy].score(stream, draws, &rollouts[1 - policy], halves[policy].clone())?;
+        for (policy, half) in [0..count / 2, count / 2..count].into_iter().enumerate() {
+            learners[policy].draw(stream, draws, &rollouts[policy], half)?;
         }
-        self.weigh(count)
+        let mut log_q = self.log_q(count)?;
+        let outcomes = self.appraise(count)?;
+
+        // Only a draw on target needs the other policy's probability.
+        let hits: Vec<u32> =
+            (0..count as u32).filter(|&index| outcomes[index as usize].on_target == 1).collect();
+        let of_first = hits.partition_point(|&index| (index as usize) < count / 2);
+        let Self { stream, draws, spare, learners, rollouts, .. } = self;
+        spare.gather(stream, draws, &hits)?;
+        learners[1].score(stream, spare, &rollouts[1], 0..of_first)?;
+        learners[0].score(stream, spare, &rollouts[0], of_first..hits.len())?;
+        for (place, (&index, scored)) in hits.iter().zip(self.log_q(hits.len())?).enumerate() {
+            let other = usize::from(place < of_first);
+            log_q[index as usize][other] = scored[other];
+        }
+        Ok(self.weigh(&outcomes, &log_q))
     }
 
-    /// The first `count` plans that are on target, once both policies have scored them.
-    fn weigh(&mut self, count: usize) -> Result<Vec<Hit>> {
-        let Self { stream, draws, .. } = self;
-        self.moves.appraise(stream, draws, count)?;
-        let outcomes = stream.read(&draws.outcomes, count)?;
+    /// The outcomes of the first `count` draws.
+    fn appraise(&mut self, count: usize) -> Result<Vec<Outcome>> {
+        self.moves.appraise(&mut self.stream, &self.draws, count)?;
+        let outcomes = self.stream.read(&self.draws.outcomes, count)?;
         if outcomes.iter().any(|outcome| outcome.on_target == 1 && outcome.energy < 0.0) {
             return Err(Error::Solver("a drawn plan beats its optimum; give the scores fewer digits".into()));
         }
-        let log_q = self.log_q(count)?;
+        Ok(outcomes)
+    }
+
+    /// Those of the draws that are on target.
+    fn weigh(&self, outcomes: &[Outcome], log_q: &[[f64; 2]]) -> Vec<Hit> {
         let hits = outcomes.iter().enumerate().filter(|(_, outcome)| outcome.on_target == 1).map(
             |(index, outcome)| {
                 let log_reward = -self.packing.beta * f64::from(outcome.energy);
@@ -249,7 +306,7 @@ impl Sampler {
                 }
             },
         );
-        Ok(hits.collect())
+        hits.collect()
     }
 
     fn polish(&mut self, parents: &[u32], rounds: usize, tally: bool) -> Result<Vec<u32>> {

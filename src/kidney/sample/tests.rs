@@ -1,13 +1,23 @@
-//! The trap: a pool on which training on a policy's own draws loses a quarter of the optimal plans.
+//! The sampler's inner choices. The trap is a pool on which training on a policy's own draws loses a quarter of the
+//! optimal plans.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use rand::{RngExt, SeedableRng};
 
 use super::proposal::Proposal;
 use super::run::presolve;
 use super::sampler::Sampler;
-use super::{Policy, SampleSettings, sample};
+use super::{Policy, Run, SampleSettings, sample};
 use crate::deadline::Deadline;
-use crate::kidney::flow::{Packing, Recipe};
-use crate::kidney::{Pool, PoolBuilder, Target};
-use crate::testing::{assert_close, gpu};
+use crate::kidney::learner::Recipe;
+use crate::kidney::optimise::enumerate;
+use crate::kidney::optimise::presolve::Presolved;
+use crate::kidney::packing::Packing;
+use crate::kidney::{Pool, PoolBuilder, Rules, Target};
+use crate::testing::{assert_close, device, gpu, pool};
+use crate::train::Random;
 
 fn trap() -> Pool {
     Pool::from_json(include_str!("../../../examples/pools/uk250-trap.json")).unwrap()
@@ -33,9 +43,10 @@ fn the_trap_pool_gets_its_true_chances() {
 fn cold_start(population: usize, seed: u64) -> (f64, f64) {
     let pool = trap();
     let problem = presolve(&pool, &SampleSettings::default(), &Deadline::never()).unwrap();
-    let recipe = Recipe { population, first_beta: 7.5, ..Recipe::default() };
+    let recipe = Recipe { population, first_beta: 24.0, ..Recipe::default() };
     let mut sampler =
-        Sampler::new(gpu(), Packing::new(&problem, Target::Optimal), Proposal::flow(recipe), seed).unwrap();
+        Sampler::new(gpu(), Packing::new(&problem, Target::Optimal).unwrap(), Proposal::flow(recipe), seed)
+            .unwrap();
     while !sampler.is_trained() {
         sampler.train().unwrap();
     }
@@ -45,7 +56,7 @@ fn cold_start(population: usize, seed: u64) -> (f64, f64) {
     let errors = recipients
         .enumerate()
         .map(|(v, recipient)| sampler.estimates.polished.mean(v).0 - true_chance(&recipient.id));
-    let missed = sampler.estimates.missed();
+    let missed = sampler.estimates.missed(1.0);
     (errors.fold(0.0, |worst, error| error.abs().max(worst)), missed[0].max(missed[1]))
 }
 
@@ -54,11 +65,11 @@ fn without_the_population_the_trap_springs() {
     let (error, missed) = cold_start(Recipe::default().population, 0);
     assert!(error < 0.04 && missed < 0.01, "{error} {missed}");
 
-    // Each policy falls in about every other time. If one does, the cross-check sees it; if both do, the chances
+    // Each policy falls in about one time in twenty. If one does, the cross-check sees it; if both do, the chances
     // are wrong.
-    let sprung = (0..12).any(|seed| {
+    let sprung = (0..40).any(|seed| {
         let (error, missed) = cold_start(0, seed);
-        error > 0.15 || missed > 0.15
+        error > 0.1 || missed > 0.1
     });
     assert!(sprung);
 }
@@ -73,7 +84,8 @@ fn without_the_backward_policy_large_plans_are_overweighted() {
     }
     let (pool, settings) =
         (pool.build().unwrap(), SampleSettings { target: Target::Beta(1.0), ..Default::default() });
-    let packing = Packing::new(&presolve(&pool, &settings, &Deadline::never()).unwrap(), settings.target);
+    let packing =
+        Packing::new(&presolve(&pool, &settings, &Deadline::never()).unwrap(), settings.target).unwrap();
     let proposal = Proposal::new(&pool, &packing, &Policy::Paper(None));
     let mut sampler = Sampler::new(gpu(), packing, proposal, 0).unwrap();
     (0..120).for_each(|_| sampler.train().unwrap());
@@ -95,4 +107,47 @@ fn without_the_backward_policy_large_plans_are_overweighted() {
     assert_close(with.0, log_z, 0.05, "log Z");
     assert_close(with.1, chance, 0.015, "chance");
     assert!(without.0 > log_z + 4.0 && without.1 > chance + 0.08, "{without:?}");
+}
+
+#[test]
+fn chains_in_pieces_get_the_chances_of_listed_ones() {
+    let (mut random, never) = (Random::seed_from_u64(4), Deadline::never());
+    let pool = pool(14, 2, |_, _| random.random_bool(0.18).then_some(1.0));
+    for target in [Target::Optimal, Target::Slack(1.0)] {
+        let rules = Rules { max_chain: 4, ..Rules::default() };
+        let [mut cut, listed] = [0, usize::MAX]
+            .map(|most| Presolved::listing(most, &pool, &rules, target.slack(), &never).unwrap());
+        let plans = enumerate::list(&listed, None, usize::MAX, &never).unwrap().0;
+        assert!(cut.exchanges.pieces.is_some() && plans.len() > 5);
+        cut.scout(&never).unwrap();
+        let settings = SampleSettings { rules, target, precision: 0.02, ..SampleSettings::default() };
+        let found = Run::on(gpu(), &pool, &settings, Arc::new(cut))
+            .unwrap()
+            .complete(|_| ControlFlow::Continue(()))
+            .unwrap();
+        assert_close(
+            found.log_z.unwrap().value,
+            (plans.len() as f64).ln(),
+            4.5 * found.log_z.unwrap().stderr,
+            "log Z",
+        );
+        for (vertex, chance) in found.chances.iter().enumerate() {
+            let holding = plans.iter().filter(|plan| listed.exchanges.matched(plan)[vertex]).count();
+            assert_close(chance.chance, holding as f64 / plans.len() as f64, 4.5 * chance.stderr, chance);
+        }
+    }
+}
+
+/// Where all suit all, the optimal plans are the permutations made of 2-cycles and 3-cycles.
+#[test]
+fn a_dense_pool_is_counted_rightly_in_buffers_too_small_for_a_whole_batch() {
+    let mut counts = vec![1.0, 0.0, 1.0];
+    for n in 3..=30 {
+        counts.push((n - 1) as f64 * (counts[n - 2] + (n - 2) as f64 * counts[n - 3]));
+    }
+    let (_, gpu) = device(wgpu::Limits { max_storage_buffer_binding_size: 1 << 18, ..Default::default() });
+    let settings = SampleSettings { precision: 0.02, ..SampleSettings::default() };
+    let found = sample(&gpu, &pool(30, 0, |from, to| (from != to).then_some(1.0)), &settings).unwrap();
+    assert!(found.converged && found.diagnostics.training_trajectories < 2 * 128 * 24);
+    assert_close(found.log_z.unwrap().value, counts[30].ln(), 4.5 * found.log_z.unwrap().stderr, "log Z");
 }

@@ -149,7 +149,7 @@ impl<'a> History<'a> {
                     (0..exchanges.len()).filter(|&c| exchanges.values(c) > &nothing[..]).collect();
                 order.shuffle(&mut random);
                 order.sort_by_key(|&c| Reverse(exchanges.values(c)));
-                Plan::new(pool, rules, exchanges.pack(&order).iter().map(|&c| exchanges.members(c)))
+                Plan::new(pool, rules, exchanges.pack(order.chunks(1)).iter().map(|&c| exchanges.members(c)))
             }
             MatchPolicy::Uniform => {
                 let mut problem = optimal()?;

@@ -16,7 +16,7 @@ pub use study::{Design, Study};
 use self::history::History;
 use super::{DEFAULT_TIME_LIMIT, Demography, Generator, Objective, Pool, Rules, Saidman};
 use crate::deadline::Deadline;
-use crate::error::require;
+use crate::error::{require, require_distinct};
 use crate::{Error, Gpu, Result};
 
 /// How a match run picks its plan.
@@ -128,10 +128,7 @@ impl SimulateSettings {
         require((1..=self.shard[1]).contains(&self.shard[0]), "a shard is I/N, with I from 1 to N")?;
         let policies = &self.policies;
         require(!policies.is_empty(), "at least one policy is needed")?;
-        require(
-            !(1..policies.len()).any(|at| policies[..at].contains(&policies[at])),
-            "a policy may be named only once",
-        )?;
+        require_distinct(policies, "a policy")?;
         match &self.arrivals {
             Arrivals::Generated { pairs, altruists, .. } => {
                 let has_ages = !self.rules.objective.contains(&Objective::UkScore);

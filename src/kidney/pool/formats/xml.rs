@@ -9,6 +9,7 @@ use super::at_line;
 use crate::kidney::{Donor, Pool, PoolBuilder};
 use crate::{Error, Result};
 
+const MAX_DEPTH: usize = 128;
 const PARTS: [&str; 5] = ["dage", "bloodgroup", "bloodtype", "sources", "matches"];
 
 fn is(node: &Node, name: &str) -> bool {
@@ -53,7 +54,25 @@ fn number(node: Node) -> Result<Option<f64>> {
     text(node).map(parse).transpose()
 }
 
+/// The parser descends by recursion, and has no limit of its own.
+fn check_depth(xml: &str) -> Result<()> {
+    let mut depth = 0_usize;
+    let mut number = 1;
+    for (place, tag) in xml.split('<').enumerate() {
+        if place > 0 && !tag.starts_with(['!', '?']) {
+            depth = if tag.starts_with('/') { depth.saturating_sub(1) } else { depth + 1 };
+            if depth > MAX_DEPTH {
+                return Err(at_line(number, format!("elements are nested over {MAX_DEPTH} deep")));
+            }
+            depth -= usize::from(depth > 0 && tag.contains("/>"));
+        }
+        number += tag.matches('\n').count();
+    }
+    Ok(())
+}
+
 pub(super) fn parse(xml: &str) -> Result<PoolBuilder> {
+    check_depth(xml)?;
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(xml.trim_start(), options)
         .map_err(|error| Error::Input(error.to_string()))?;

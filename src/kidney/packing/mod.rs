@@ -1,5 +1,15 @@
 //! The problem as the device sees it: exchanges that are still in question, each with a cost.
 
+mod choices;
+mod lists;
+mod moves;
+mod ports;
+
+pub(crate) use lists::{Lists, Slice};
+pub(crate) use moves::Moves;
+
+use self::ports::Ports;
+use crate::Result;
 use crate::kidney::Target;
 use crate::kidney::exchanges::Exchanges;
 use crate::kidney::optimise::presolve::Presolved;
@@ -29,19 +39,25 @@ pub(crate) struct Packing {
     fixed: Vec<usize>,
     /// Plans on target that differ widely, as each vertex's exchange.
     pub scouts: Vec<Vec<u32>>,
+    pub scouted: bool,
     /// The largest value of an exchange at the last level: the scale of energies.
     pub scale: f64,
+    /// The exchanges below this number match their members. The others are rests.
+    pub matching: usize,
+    /// Present if chains are in pieces.
+    pub ports: Option<Ports>,
 }
 
 impl Packing {
-    pub fn new(problem: &Presolved, target: Target) -> Self {
+    pub fn new(problem: &Presolved, target: Target) -> Result<Self> {
         let (all, holding) = (&problem.exchanges, problem.exchanges.by_vertex());
         let (fixed, origins): (Vec<usize>, Vec<usize>) = (0..all.len()).partition(|&c| {
             let members = || all.members(c).iter().map(|&vertex| vertex as usize);
-            members().all(|vertex| holding[vertex].len() == 1)
+            !all.is_arc(c)
+                && members().all(|vertex| holding[vertex].len() == 1)
                 && members().any(|vertex| problem.required[vertex])
         });
-        let (exchanges, vertex_origins) = all.select(&origins).compact();
+        let (exchanges, vertex_origins) = ports::merged(all, &origins).compact();
         let (optima, last) = (problem.optima(), all.levels() - 1);
         let slack = |level: usize| problem.floors.get(level).map_or(NO_FLOOR, |floor| optima[level] - floor);
         let beta = target.beta() * all.units[last].to_f64();
@@ -66,6 +82,9 @@ impl Packing {
 
         let mut packing = Self {
             scouts: Vec::new(),
+            scouted: problem.scouted,
+            matching: origins.partition_point(|&c| !all.is_rest(c)),
+            ports: None,
             holding: exchanges.by_vertex(),
             costs: (0..exchanges.len()).map(|c| prices.reduced_cost(&exchanges, c)).collect(),
             optima: optima.iter().zip(all.total(&fixed)).map(|(optimum, fixed)| optimum - fixed).collect(),
@@ -78,8 +97,11 @@ impl Packing {
             fixed,
             scale,
         };
+        if packing.vertices() > 0 {
+            packing.close_ports(all, outweigh)?;
+        }
         packing.scouts = problem.scouts.iter().map(|plan| packing.holders(plan)).collect();
-        packing
+        Ok(packing)
     }
 
     /// A target with its own beta needs none higher, and at 30 the loss of even one unit is all but forbidden.

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use glam::UVec2;
 
+use super::Packing;
 use super::lists::{Lists, Slice};
-use super::{Packing, UNMATCHED};
 use crate::Result;
 use crate::gpu::{Buffer, Gpu, Kernel, Resource, Stream, shader_struct, source};
+use crate::kidney::exchanges::UNMATCHED;
 use crate::train::{Objects, Random, key};
 
 shader_struct! {
@@ -45,7 +46,7 @@ impl Moves {
     pub fn new(gpu: &Gpu, packing: &Packing, capacity: usize, loop_budget: usize) -> Result<Self> {
         let everything: Vec<_> = packing.holding.iter().cloned().enumerate().collect();
         let lists = Lists::new(packing, &everything, &[])?;
-        let (exchanges, members) = (&packing.exchanges, 2 * lists.slot_words + 1);
+        let (exchanges, members) = (&packing.exchanges, packing.longest() | 1);
         let rows = (0..exchanges.len()).flat_map(|c| {
             let padded =
                 exchanges.members(c).iter().copied().chain(std::iter::repeat(UNMATCHED)).take(members);
@@ -58,13 +59,15 @@ impl Moves {
             unused: 0,
         };
 
-        let constants = [lists.constants(), [("MEMBERS", members), ("LEVELS", exchanges.levels())]].concat();
+        let constants =
+            [&lists.constants()[..], &[("MEMBERS", members), ("LEVELS", exchanges.levels())]].concat();
         let files = source![
             "shared/opaque_args",
             "shared/random",
             "shared/softmax",
             "kidney/lists",
             "kidney/exchanges",
+            "kidney/spans",
             "kidney/sweep"
         ];
         let sweep = gpu.kernel(files, &constants, "sweep")?;

@@ -1,12 +1,16 @@
 //! Training one policy: the step, and the schedules of beta and of the learning rate.
 
+mod rollouts;
+
 use std::ops::Range;
 
 use glam::UVec2;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
-use super::{Moves, Packing, Rollouts};
+pub(crate) use rollouts::Rollouts;
+
+use super::packing::{Moves, Packing};
 use crate::Result;
 use crate::gpu::{Gpu, Stream};
 use crate::nn::Adam;
@@ -14,8 +18,10 @@ use crate::train::{
     Criterion, Ensemble, Formula, Objects, Outcome, Policy, Population, Random, Summary, Trainer, key,
 };
 
-/// Beta stops rising when this share of the population is optimal.
-const OPTIMAL_SHARE: f64 = 0.75;
+/// Beta stops rising when the first share of the population is optimal. The second is enough from the beta at which
+/// sweeps all but stop moving plans between families.
+const OPTIMAL_SHARES: [f64; 2] = [0.8, 0.5];
+const FROZEN: f64 = 6.5;
 
 /// A policy that builds the plans of one packing. A plan's first words are each vertex's exchange.
 pub(crate) trait PlanPolicy: Policy + Send + Sync {
@@ -44,22 +50,47 @@ pub(crate) trait PlanPolicy: Policy + Send + Sync {
 /// How a policy is trained. Users set none of this.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Recipe {
-    /// Trajectories in a step: half fresh, half from the population.
+    /// The most trajectories in a step: half fresh, half from the population.
     pub batch: usize,
     /// Members of the population. 0 trains on fresh draws alone, which tests show to be unsafe.
     pub population: usize,
-    /// The first beta, times the largest value of an exchange. At 3, sweeps break up even that one with ease.
+    /// The first beta, times the largest value of an exchange. At 6, sweeps still break up even that one.
     pub first_beta: f64,
+    /// The rounds of sweeps that the population starts with.
+    pub stirring: usize,
     /// Multiplies the time spent at each beta.
     pub patience: usize,
     /// Adam's rate, and the fewest steps over which it falls to 0.
     pub rate: f64,
     pub cooling: usize,
+    /// How many more draws a trajectory of training must save to be worth it.
+    pub cost: f64,
 }
 
 impl Default for Recipe {
     fn default() -> Self {
-        Self { batch: 128, population: 512, first_beta: 3.0, patience: 1, rate: 0.02, cooling: 64 }
+        Self {
+            batch: 128,
+            population: 512,
+            first_beta: 6.0,
+            stirring: 5,
+            patience: 1,
+            rate: 0.02,
+            cooling: 64,
+            cost: 1.5,
+        }
+    }
+}
+
+impl Recipe {
+    /// For a policy whose start is good and whose steps are dear: it learns gently and, at a first try on a bound that is
+    /// nearly reached, starts cold.
+    pub fn for_dense(self, packing: &Packing) -> Self {
+        let gentle = Self { rate: self.rate * 0.1, ..self };
+        if self.patience > 1 || packing.prices.gap(&packing.optima) >= 1.0 {
+            return gentle;
+        }
+        Self { first_beta: 27.0, cooling: 16, stirring: 1, cost: 16.0, ..gentle }
     }
 }
 
@@ -72,6 +103,8 @@ pub(crate) struct Learner {
     /// The policy learns exp(-beta x energy).
     pub beta: f64,
     pub steps: usize,
+    /// Whether the population reached the target by itself, before it was shown the scouts.
+    pub arrived: bool,
     /// Once beta has settled: the steps over which the learning rate falls to 0.
     cooling: Option<Range<usize>>,
 }
@@ -92,8 +125,17 @@ impl Learner {
             loss: Criterion::new(gpu, Formula::TrajectoryBalance { learned: false, centred: true }, 1, 2.0)?,
             adam: Adam::new(gpu, policy.parameters(), 0.99, 1e-4)?,
         };
-        let mut learner =
-            Self { policy, trainer, population: None, recipe, random, beta, steps: 0, cooling: None };
+        let mut learner = Self {
+            policy,
+            trainer,
+            population: None,
+            recipe,
+            random,
+            beta,
+            steps: 0,
+            arrived: false,
+            cooling: None,
+        };
         learner.temper(stream, packing)?;
 
         if recipe.population > 0 {
@@ -103,7 +145,14 @@ impl Learner {
             );
             let rollouts = Rollouts::new(gpu, packing.vertices(), recipe.population)?;
             learner.draw(stream, &population.members, &rollouts, all.clone())?;
-            moves.sweep(stream, &population.members, all, beta, 5 * recipe.patience, &mut learner.random)?;
+            moves.sweep(
+                stream,
+                &population.members,
+                all,
+                beta,
+                recipe.stirring * recipe.patience,
+                &mut learner.random,
+            )?;
             learner.population = Some(population);
         }
         Ok(learner)
@@ -141,24 +190,30 @@ impl Learner {
         Ok(self.trainer.loss.summaries(stream, 1)?[0])
     }
 
-    /// Asks for more steps: this share of those that have been taken.
-    pub fn train_longer(&mut self, share: f64) {
-        self.cooling = Some(self.steps..self.steps + (share * self.steps as f64) as usize);
+    /// What training has cost so far, in weighed draws.
+    pub fn cost(&self) -> f64 {
+        self.recipe.cost * (self.steps * self.policy.batch().size) as f64
+    }
+
+    /// Asks for as many steps again.
+    pub fn train_longer(&mut self) {
+        self.cooling = Some(self.steps..2 * self.steps);
+    }
+
+    /// Puts these plans into the population, and asks for the steps to learn them.
+    pub fn teach(&mut self, stream: &mut Stream, plans: &[Vec<u32>]) -> Result<()> {
+        self.cooling = Some(self.steps..self.steps + self.recipe.cooling.max(self.steps / 3));
+        self.population.iter().try_for_each(|population| population.seed(stream, plans))
     }
 
     pub fn step(&mut self, stream: &mut Stream, packing: &Packing, moves: &Moves) -> Result<()> {
-        let (plans, size) = (self.policy.plans(), self.recipe.batch);
+        let (plans, size) = (self.policy.plans(), self.policy.batch().size);
         let mut fresh = size;
         if let Some(population) = &self.population {
-            if self.cooling.as_ref().is_some_and(|cooling| cooling.start == self.steps) {
-                let mut scouts = packing.scouts.clone();
-                scouts.shuffle(&mut self.random);
-                population.seed(stream, &scouts)?;
-            }
             fresh = size / 2;
             population.lend(stream, plans)?;
-            let rounds = if self.cooling.is_none() { 2 } else { 1 };
-            moves.sweep(stream, plans, fresh..size, self.beta, rounds, &mut self.random)?;
+
+            moves.sweep(stream, plans, fresh..size, self.beta, 1, &mut self.random)?;
         }
         self.policy.forward(stream, fresh, key(&mut self.random))?;
         moves.appraise(stream, plans, size)?;
@@ -194,15 +249,22 @@ impl Learner {
             ensemble.advance(0.03 / packing.largest_value(), |beta| !inside_edge(beta))
         } else {
             ensemble.advance(packing.highest_beta(), |beta| {
-                inside_edge(beta) || ensemble.mean(beta, optimal) >= OPTIMAL_SHARE
+                inside_edge(beta)
+                    || ensemble.mean(beta, optimal) >= OPTIMAL_SHARES[usize::from(beta >= FROZEN)]
             })
         };
         if settled {
+            self.arrived = outcomes.iter().any(|outcome| outcome.on_target == 1);
             self.cooling =
                 Some(self.steps..self.steps + self.steps.max(self.recipe.cooling * self.recipe.patience));
         }
         if let Some(population) = &mut self.population {
             population.resample(stream, &ensemble.weights(beta), &mut self.random)?;
+        }
+        if let Some(population) = self.population.as_ref().filter(|_| settled) {
+            let mut scouts = packing.scouts.clone();
+            scouts.shuffle(&mut self.random);
+            population.seed(stream, &scouts)?;
         }
         self.beta = beta;
         self.temper(stream, packing)

@@ -1,0 +1,67 @@
+//! Timing dispatches one at a time: by the device's timestamps or, if it has none, by the host's clock.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::{Buffer, Gpu, Resource};
+use crate::Result;
+
+pub(super) struct Profile {
+    pub times: BTreeMap<String, Duration>,
+    /// The two timestamps of a pass, and where the device resolves them.
+    queries: Option<(wgpu::QuerySet, wgpu::Buffer)>,
+    /// A copy of them that can be read, low words first.
+    ticks: Buffer<u32>,
+    nanoseconds_a_tick: f64,
+    started: Instant,
+}
+
+impl Profile {
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        let queries = || {
+            let set = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
+            let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
+            let buffer = wgpu::BufferDescriptor { label: None, size: 16, usage, mapped_at_creation: false };
+            (gpu.device.create_query_set(&set), gpu.device.create_buffer(&buffer))
+        };
+        Ok(Self {
+            times: BTreeMap::new(),
+            queries: gpu
+                .checked(|| gpu.device.features().contains(wgpu::Features::TIMESTAMP_QUERY).then(queries))?,
+            ticks: gpu.zeros("timestamps", 4)?,
+            nanoseconds_a_tick: gpu.queue.get_timestamp_period().into(),
+            started: Instant::now(),
+        })
+    }
+
+    /// Starts the host's clock, and says where the device's times will be.
+    pub fn start(&mut self) -> Buffer<u32> {
+        self.started = Instant::now();
+        self.ticks.clone()
+    }
+
+    pub fn writes(&self) -> Option<wgpu::ComputePassTimestampWrites<'_>> {
+        self.queries.as_ref().map(|(query_set, _)| wgpu::ComputePassTimestampWrites {
+            query_set,
+            beginning_of_pass_write_index: Some(0),
+            end_of_pass_write_index: Some(1),
+        })
+    }
+
+    pub fn resolve(&self, encoder: &mut wgpu::CommandEncoder) {
+        if let Some((set, resolved)) = &self.queries {
+            encoder.resolve_query_set(set, 0..2, resolved, 0);
+            encoder.copy_buffer_to_buffer(resolved, 0, self.ticks.raw(), 0, 16);
+        }
+    }
+
+    pub fn add(&mut self, kernel: &str, ticks: &[u32]) {
+        let [start, end] = [0, 2].map(|at| u64::from(ticks[at]) | u64::from(ticks[at + 1]) << 32);
+        *self.times.entry(kernel.into()).or_default() += match self.queries {
+            Some(_) => {
+                Duration::from_nanos((end.saturating_sub(start) as f64 * self.nanoseconds_a_tick) as u64)
+            }
+            None => self.started.elapsed(),
+        };
+    }
+}
