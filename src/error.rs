@@ -60,6 +60,9 @@ pub enum Error {
     /// The LP or MIP solver failed.
     #[error("the solver failed: {0}")]
     Solver(String),
+    /// Time ran out before there was anything to give.
+    #[error("out of time before {0}")]
+    OutOfTime(&'static str),
     /// The caller cancelled the job.
     #[error("cancelled")]
     Cancelled,

@@ -160,6 +160,11 @@ mod command {
             assert_refused(&format!("generate --out refused.json {flags}"), 2, words);
         }
         assert_refused("train", 2, "--out");
+        assert_refused(
+            "train --out refused.safetensors --generated 5000 --time-limit 0",
+            3,
+            "no model was written",
+        );
         assert_refused("train --out refused.safetensors --each 0", 2, "each");
     }
 }

@@ -29,6 +29,17 @@ fn to_float(a: vec2u) -> f32 {
     return (f32(size.y) * 0x1p32f + f32(size.x)) * select(1.0, -1.0, negative);
 }
 
+fn arc_at(port: u32, plan: u32) -> u32 {
+    return plans[port * args.capacity + plan];
+}
+
+// The arcs of the loose run that this exchange starts, if it starts one.
+fn loose_run(exchange: u32, plan: u32) -> f32 {
+    let giver = table_word(exchange, 3u);
+    if giver >= NO_PORT || arc_at(giver, plan) != UNMATCHED { return 0.0; }
+    return f32((span_of(exchange, plan) & 0xffffu) >> 1u);
+}
+
 @compute @workgroup_size(LANES)
 fn appraise(@builtin(global_invocation_id) id: vec3u) {
     if id.x >= args.count { return; }
@@ -41,6 +52,7 @@ fn appraise(@builtin(global_invocation_id) id: vec3u) {
             if exchange != UNMATCHED && exchanges[exchange].members[0] == vertex {
                 let value = vec2u(exchanges[exchange].values[2u * index], exchanges[exchange].values[2u * index + 1u]);
                 deficit = subtract(deficit, value);
+                if ARCS == 1u && index == 0u { outcome.energy += loose_cost() * loose_run(exchange, id.x); }
             }
         }
         outcome.energy += level.weight * to_float(deficit);

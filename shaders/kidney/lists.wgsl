@@ -11,8 +11,8 @@
 // A plan holds, for each vertex, its exchange or this.
 const UNMATCHED = 0xffffffffu;
 const SLOTS = 32u * MASK_WORDS;
-// `lists` starts with where its table of exchanges is, and the most recipients in a chain.
-const HEADER_WORDS = 2u;
+// `lists` starts with where its table of exchanges is, the most recipients in a chain, and the cost of a loose arc.
+const HEADER_WORDS = 3u;
 // Then come the choices: where the exchanges are listed, their value, the fan, and the slots, two to a word.
 const CHOICE_WORDS = 3u + SLOT_WORDS;
 // The table gives an exchange's place, and for chains in pieces (ARCS) what `kidney/spans.wgsl` needs.

@@ -31,3 +31,14 @@ fn span_of(exchange: u32, plan: u32) -> u32 {
     if port == entry || behind + ahead > limit { return 0u; }
     return (behind << 16u) | (ahead << 1u) | u32(port == NO_PORT);
 }
+
+// An arc is *loose* if no altruist starts its run. How many more are so once an arc of this span is in the plan.
+fn loosened(span: u32) -> f32 {
+    if ARCS == 0u || span == 1u { return 0.0; }
+    return select(1.0, 1.0 - f32((span & 0xffffu) >> 1u), (span & 1u) == 1u);
+}
+
+// The energy of each loose arc.
+fn loose_cost() -> f32 {
+    return bitcast<f32>(lists[2]);
+}

@@ -59,8 +59,12 @@ fn sweep(@builtin(global_invocation_id) id: vec3u, @builtin(workgroup_id) group:
         var kept_fan = 0u;
         for (var choice = slice.choices; choice < slice.choices_end; choice++) {
             let fan = open_fan(choice, &open);
-            if fan != 0u && span_of(exchange_at(32u * choice), me) != 0u {
-                if softmax_offer(&softmax, Softmax(args.beta * value_of(choice), f32(countOneBits(fan))), uniform_at(key, choice)) {
+            var span = 0u;
+            if fan != 0u { span = span_of(exchange_at(32u * choice), me); }
+            if span != 0u {
+                var value = value_of(choice);
+                if ARCS == 1u { value -= loose_cost() * loosened(span); }
+                if softmax_offer(&softmax, Softmax(args.beta * value, f32(countOneBits(fan))), uniform_at(key, choice)) {
                     kept = choice;
                     kept_fan = fan;
                 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use kepflow::Result;
-use kepflow::kidney::{Fairness, Lottery, LotterySettings, SampleSettings, lottery, sample};
+use kepflow::kidney::{Fairness, Lottery, LotterySettings, SampleSettings, Status, lottery, sample};
 use serde_json::json;
 
 use super::Ending;
@@ -62,7 +62,9 @@ pub fn run(args: Args) -> Result<Ending> {
 
     let flags = args.pool.settings(json!({"rule": rule, "slack": slack, "precision": precision}));
     let document = Document::new(flags.clone(), &found).about(&pool);
-    let facts = [args.pool.facts(&pool, &found.optima, found.proved), facts(&settings, &found)].concat();
+    // No status is proved before the optimum is.
+    let is_optimal = found.proved || found.chances.iter().any(|own| own.status != Status::Unknown);
+    let facts = [args.pool.facts(&pool, &found.optima, is_optimal), facts(&settings, &found)].concat();
     saved.iter().try_for_each(|saved| saved.write(document.text().as_bytes()))?;
     csv.iter().try_for_each(|csv| csv.write(chances::csv(&pool, &found.chances).as_bytes()))?;
     if let Some(report) = report {

@@ -112,11 +112,11 @@ pub fn run() -> ExitCode {
     };
     match ending {
         Ok(Ending::Done) => ExitCode::SUCCESS,
-        Ok(Ending::OutOfTime(what)) if kepflow::interrupted() => {
+        Ok(Ending::OutOfTime(what)) | Err(Error::OutOfTime(what)) if kepflow::interrupted() => {
             output::tell(format_args!("stopped before {what}"));
             ExitCode::from(3)
         }
-        Ok(Ending::OutOfTime(what)) => {
+        Ok(Ending::OutOfTime(what)) | Err(Error::OutOfTime(what)) => {
             output::tell(format_args!("out of time before {what}; raise --time-limit"));
             ExitCode::from(3)
         }

@@ -113,18 +113,28 @@ pub fn run(Args { paths, time_limit, slim, reading, training: mut args }: Args) 
     let pools = reading.pools(&paths)?;
     let mut session = args.open::<Model>(defaults, sources(&pools))?;
     let gpu = args.device.open()?;
-    let mut training = match &session.resumed {
-        Some(model) => Training::resume(&gpu, &pools, model)?,
-        None => Training::new(&gpu, &pools, session.settings.clone())?,
-    };
+    let has_time = || !kepflow::interrupted() && time_limit.is_none_or(|limit| start.elapsed() < limit);
+    // Making and listing the pools cannot be cut short, so it gets a thread that can be left behind.
+    let preparing = std::thread::spawn({
+        let (gpu, pools, resumed, settings) =
+            (gpu.clone(), pools.clone(), session.resumed.clone(), session.settings.clone());
+        move || match resumed {
+            Some(model) => Training::resume(&gpu, &pools, &model),
+            None => Training::new(&gpu, &pools, settings),
+        }
+    });
+    while !preparing.is_finished() {
+        if !has_time() {
+            return Err(Error::OutOfTime("the pools were ready, so no model was written"));
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let mut training = preparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
 
     let (last, batch) =
         (args.trajectories.unwrap_or(session.settings.schedule), session.settings.trajectories_in_a_step());
     let (first, mut steps, mut latest) = (training.trajectories(), 1, None);
-    while training.trajectories() < last
-        && !kepflow::interrupted()
-        && time_limit.is_none_or(|limit| start.elapsed() < limit)
-    {
+    while training.trajectories() < last && has_time() {
         let (before, left) = (session.trained, (last - training.trajectories()).div_ceil(batch));
         session.record(|| {
             training.train(left.min(steps) as usize).inspect(|metrics| latest = metrics.last().copied())

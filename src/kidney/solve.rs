@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::optimise::enumerate;
 use super::optimise::presolve::Presolved;
+use super::plan::Namer;
 use super::{DEFAULT_TIME_LIMIT, Plan, Pool, Rules, Value};
 use crate::Result;
 use crate::deadline::Deadline;
@@ -52,13 +53,14 @@ pub fn solve(pool: &Pool, settings: &SolveSettings) -> Result<Solution> {
     rules.check()?;
     let deadline = Deadline::after(*time_limit);
     let problem = Presolved::new(pool, rules, Some(Value(0)), &deadline)?;
-    let best = problem.plan(pool, rules, &problem.best);
+    let mut namer = Namer::new(pool, rules);
+    let best = problem.plan(&mut namer, &problem.best);
     let (optimum, optima, proved) = (best.value, best.values.clone(), problem.proved);
     let (plans, complete) = match list {
         Some(limit) if proved => {
             let recipients = by_recipients.then_some(pool.recipients().len());
             let (plans, complete) = enumerate::list(&problem, recipients, *limit, &deadline)?;
-            (plans.iter().map(|plan| problem.plan(pool, rules, plan)).collect(), Some(complete))
+            (plans.iter().map(|plan| problem.plan(&mut namer, plan)).collect(), Some(complete))
         }
         _ => (vec![best], list.map(|_| false)),
     };

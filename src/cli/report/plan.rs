@@ -77,8 +77,11 @@ fn drawing(exchange: &Exchange, fallbacks: &[Plan]) -> String {
         [first].into_iter().chain(ends.iter().copied()).zip(&ends).map(|(from, &to)| [from, to]).collect()
     };
     let planned = arcs(exchange);
-    let spare =
-        fallbacks.iter().flat_map(|plan| &plan.exchanges).flat_map(arcs).filter(|arc| !planned.contains(arc));
+    let spare = fallbacks
+        .iter()
+        .flat_map(|plan| &plan.exchanges)
+        .flat_map(|own| arcs(own))
+        .filter(|arc| !planned.contains(arc));
 
     let mut shapes = String::new();
     for (arc, class) in std::collections::BTreeSet::from_iter(spare)

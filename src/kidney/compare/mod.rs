@@ -17,6 +17,7 @@ use self::drawers::{Drawer, Learned, Packer};
 use self::exact::{Solver, Trained};
 use super::exchanges::Exchanges;
 use super::paper::Instance;
+use super::plan::Namer;
 use super::{Model, ModelKind, Plan, Pool, Rules, Value};
 use crate::deadline::Deadline;
 use crate::error::require;
@@ -186,13 +187,10 @@ impl Model {
             CompareSettings { rules: rules.clone(), seed, time_limit: Duration::MAX, ..Default::default() };
         let field = Field::new(gpu, pool, &settings)?;
         let (Instance { exchanges, origins, .. }, mut random) = (&field.instance, field.random(0));
+        let mut namer = Namer::new(pool, rules);
         let plan = |draw: Draw| {
             let members = |c| exchanges.members(c).iter().map(|&vertex| origins[vertex as usize]).collect();
-            Plan::new(
-                pool,
-                rules,
-                draw.into_iter().map(members).collect::<Vec<Vec<u32>>>().iter().map(Vec::as_slice),
-            )
+            namer.plan(draw.into_iter().map(members).collect::<Vec<Vec<u32>>>().iter().map(Vec::as_slice))
         };
         let draws = field.drawer(Method::Paper, Some(self), &mut random)?.draw(count, &mut random)?;
         Ok(draws.into_iter().map(plan).collect())

@@ -71,7 +71,7 @@ impl Course for FlowCourse {
             graphs.push(describe(packing, &prior, &order, random));
             let policy = FlowPolicy::new(gpu, packing, &order, recipe.batch, LOOP_BUDGET, random)?;
             pupils.push((
-                Learner::new(gpu, stream, Box::new(policy), packing, &moves, *recipe, random)?,
+                Learner::new(gpu, stream, Box::new(policy), packing, *recipe, random)?,
                 packing,
                 moves,
             ));

@@ -73,7 +73,7 @@ impl Default for Recipe {
             batch: 128,
             population: 512,
             first_beta: 6.0,
-            stirring: 5,
+            stirring: 6,
             patience: 1,
             rate: 0.02,
             cooling: 64,
@@ -83,6 +83,11 @@ impl Default for Recipe {
 }
 
 impl Recipe {
+    /// For chains in pieces. Most of an arc's value is then the reward for its entry, so a first try starts colder.
+    pub fn for_pieces(self) -> Self {
+        if self.patience > 1 { self } else { Self { first_beta: 20.0, ..self } }
+    }
+
     /// For a policy whose start is good and whose steps are dear: it learns gently and, at a first try on a bound that is
     /// nearly reached, starts cold.
     pub fn for_dense(self, packing: &Packing) -> Self {
@@ -90,7 +95,7 @@ impl Recipe {
         if self.patience > 1 || packing.prices.gap(&packing.optima) >= 1.0 {
             return gentle;
         }
-        Self { first_beta: 27.0, cooling: 16, stirring: 1, cost: 16.0, ..gentle }
+        Self { first_beta: 27.0, cooling: 16, stirring: 2, cost: 16.0, ..gentle }
     }
 }
 
@@ -115,7 +120,6 @@ impl Learner {
         stream: &mut Stream,
         policy: Box<dyn PlanPolicy>,
         packing: &Packing,
-        moves: &Moves,
         recipe: Recipe,
         seeds: &mut Random,
     ) -> Result<Self> {
@@ -144,15 +148,7 @@ impl Learner {
                 0..recipe.population,
             );
             let rollouts = Rollouts::new(gpu, packing.vertices(), recipe.population)?;
-            learner.draw(stream, &population.members, &rollouts, all.clone())?;
-            moves.sweep(
-                stream,
-                &population.members,
-                all,
-                beta,
-                recipe.stirring * recipe.patience,
-                &mut learner.random,
-            )?;
+            learner.draw(stream, &population.members, &rollouts, all)?;
             learner.population = Some(population);
         }
         Ok(learner)
@@ -212,8 +208,9 @@ impl Learner {
         if let Some(population) = &self.population {
             fresh = size / 2;
             population.lend(stream, plans)?;
-
-            moves.sweep(stream, plans, fresh..size, self.beta, 1, &mut self.random)?;
+            let is_new = self.steps < self.recipe.population / fresh;
+            let rounds = if is_new { self.recipe.stirring * self.recipe.patience } else { 1 };
+            moves.sweep(stream, plans, fresh..size, self.beta, rounds, &mut self.random)?;
         }
         self.policy.forward(stream, fresh, key(&mut self.random))?;
         moves.appraise(stream, plans, size)?;

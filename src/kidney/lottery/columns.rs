@@ -24,11 +24,9 @@ const FROM_BANK: usize = 48;
 const NOISY: usize = 16;
 /// Each of those is made of the exchanges of so many plans.
 const PARENTS: usize = 12;
-/// Past so many exchanges, the MIP is too slow to be given them all.
-const MIP_COLUMNS: usize = 2000;
 /// The largest gain of a row, as the MIP sees it, and the parts that each unit of it is counted in.
 const GAIN_SCALE: f64 = 1e3;
-const PARTS: f64 = 1e4;
+const PARTS: f64 = 1e7;
 
 /// Plans, each with a weight.
 pub(super) type Shares = Vec<(Vec<usize>, f64)>;
@@ -106,21 +104,21 @@ impl<'a> Columns<'a> {
             if new.is_empty() {
                 return Ok(solved);
             }
-            // Idle columns go back to the bank, but only after a gain, so that the rounds cannot go in a circle.
-            if self.active.len() > 2 * self.rows.len() && solved.loss < last_loss - 1e-6 {
-                let in_use = self
-                    .active
-                    .iter()
-                    .zip(&solved.probabilities)
-                    .filter(|&(&index, &p)| p > -self.excess(&solved, index) * 1e-3);
-                self.active = in_use.map(|(&index, _)| index).collect();
+            // Idle columns go back to the bank, but only after a gain, so that the rounds cannot go in a circle. Those
+            // near the bar stay: they hold the prices in place, and would soon be called for again.
+            if self.active.len() > 3 * self.rows.len() && solved.loss < last_loss - 1e-6 {
+                let claim = |(&index, p): (&usize, &f64)| (1e3 * p + self.excess(&solved, index), index);
+                let mut claims: Vec<_> = self.active.iter().zip(&solved.probabilities).map(claim).collect();
+                claims.sort_by(|a, b| b.0.total_cmp(&a.0));
+                let kept = claims.partition_point(|own| own.0 > 0.0).max(5 * self.rows.len() / 2);
+                self.active = claims[..kept].iter().map(|own| own.1).collect();
             }
             last_loss = last_loss.min(solved.loss);
             self.active.extend(new);
         }
     }
 
-    /// Columns to add, or none if none would help: from the bank, from a quick try of the MIP, or from its proof.
+    /// Columns to add, or none if none would help: from the bank or, if that has few, from a search of all plans.
     fn price(&mut self, solved: &Solved) -> Result<Vec<usize>> {
         // No column of the master problem truly passes the bar, so those that seem to show how exact its prices are.
         let noise = self.active.iter().map(|&index| self.excess(solved, index)).fold(0.0, f64::max);
@@ -134,19 +132,8 @@ impl<'a> Columns<'a> {
             return Ok(new);
         }
         let gains = self.gains(solved, 0.0);
-        let exchanges = &self.problem.exchanges;
-        if exchanges.len() > MIP_COLUMNS || exchanges.pieces.is_some() {
-            let bar = GAIN_SCALE * (solved.bar + TOLERANCE + 4.0 * noise) / largest_gain(solved);
-            new.extend(self.outbid(&gains, bar)?.filter(|&index| helps(self, index)));
-        } else {
-            for goal in [Goal::Leaning(&gains), Goal::Highest(&gains)] {
-                let found = self.ask(&self.problem.on_target(), goal)?;
-                new.extend(found.filter(|&index| helps(self, index)));
-                if !new.is_empty() {
-                    break;
-                }
-            }
-        }
+        let bar = GAIN_SCALE * (solved.bar + TOLERANCE + 4.0 * noise) / largest_gain(solved);
+        new.extend(self.outbid(&gains, bar)?.filter(|&index| helps(self, index)));
         let Some(&best) = new.first() else { return Ok(new) };
 
         // The exchanges of a few plans make a small problem, with many more plans in it.
@@ -158,7 +145,8 @@ impl<'a> Columns<'a> {
                 self.bank[*index].iter().for_each(|&c| query.allowed[c] = true);
             }
             let gains = self.gains(solved, 0.3 * 0.5_f64.powi(attempt as i32 % 8));
-            new.extend(self.ask(&query, Goal::Leaning(&gains))?);
+            // The query has a plan, so only the deadline can leave it without one.
+            new.extend(query.ask(Goal::Leaning(&gains), self.deadline)?.plan().map(|plan| self.add(plan)));
         }
         Ok(new)
     }
@@ -171,8 +159,10 @@ impl<'a> Columns<'a> {
             .exchanges
             .with_level(&Vec::from_iter(gains.iter().map(|gain| (gain * PARTS).round() as i64)));
         let own = Prices::solve(&exchanges, &problem.floors, &problem.best, self.deadline)?.0;
-        // Rounding moves each exchange's gain by half a part at most.
-        let (bound, least) = (own.gap(&problem.floors) as i64, (bar * PARTS) as i64 + self.rows.len() as i64);
+        let (bound, bar) = (own.gap(&problem.floors) as i64, (bar * PARTS) as i64);
+        // Rounding moves each exchange's gain by half a part at most. Many plans are exactly at the bar, and the search
+        // would have to rule them out one by one if they were within its tolerance, a millionth of the gap.
+        let least = bar + self.rows.len() as i64 + (bound - bar).max(0) / 400_000;
         let prices = [&problem.prices[..], &[own]].concat();
         for floor in [bound - (bound - least) / 4, least].into_iter().filter(|_| least <= bound) {
             let floors = [&problem.floors[..], &[floor]].concat();
@@ -200,13 +190,6 @@ impl<'a> Columns<'a> {
         (0..exchanges.len())
             .map(|c| exchanges.members(c).iter().map(|&vertex| gains[vertex as usize]).sum())
             .collect()
-    }
-
-    /// The column of the MIP's answer. The query has a plan, so only the deadline can leave it without one.
-    fn ask(&mut self, query: &Query, goal: Goal) -> Result<Option<usize>> {
-        let answer = query.ask(goal, self.deadline)?;
-        self.stopped |= !matches!(answer, Answer::Found(_));
-        Ok(answer.plan().map(|plan| self.add(plan)))
     }
 
     /// A lottery with the same chances as the last solution, and at most one plan more than there are rows.

@@ -16,6 +16,7 @@ pub(super) use draw::{TICKETS, holder};
 use self::columns::Columns;
 use super::optimise::presolve::Presolved;
 use super::optimise::{enumerate, status};
+use super::plan::Namer;
 use super::{Chance, DEFAULT_TIME_LIMIT, Pool, Rules, Run, SampleSettings, Stage, Status, Target, Value};
 use crate::deadline::Deadline;
 use crate::{Error, Gpu, Result};
@@ -192,12 +193,13 @@ pub fn lottery(gpu: Option<&Gpu>, pool: &Pool, settings: &LotterySettings) -> Re
         status: statuses[vertex],
     };
     let chances: Vec<Chance> = (0..recipients).map(chance).collect();
+    let mut namer = Namer::new(pool, rules);
     let prize = |(plan, tickets): &(Vec<usize>, u64)| Prize {
         probability: share(*tickets),
-        plan: problem.plan(pool, rules, plan),
+        plan: problem.plan(&mut namer, plan),
     };
     let (plans, best) =
-        (tickets.iter().map(prize).collect::<Vec<_>>(), problem.plan(pool, rules, &problem.best));
+        (tickets.iter().map(prize).collect::<Vec<_>>(), problem.plan(&mut namer, &problem.best));
     let shortfall: f64 =
         plans.iter().map(|prize| prize.probability * Value(best.value.0 - prize.plan.value.0).to_f64()).sum();
     Ok(Lottery {

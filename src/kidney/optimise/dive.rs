@@ -1,9 +1,9 @@
-//! Finding a plan by following the LP: fix the exchanges that it likes best, price what is left, and repeat until the
-//! MIP can finish.
+//! Finding a plan by following the LP: fix the exchanges that it likes best, price what is left, and repeat until
+//! branch and bound can finish.
 
 use rand::{RngExt, SeedableRng};
 
-use super::mip::Goal;
+use super::branch::Tree;
 use super::prices::{Column, Prices};
 use super::query::Query;
 use crate::Result;
@@ -12,9 +12,9 @@ use crate::train::Random;
 
 /// The share of what is left that one step fixes, beyond what the LP takes whole.
 const STRIDE: f64 = 0.08;
-/// The MIP takes over at so many columns, for so many simplex steps.
-const FEW: usize = 4000;
-const MIP_STEPS: u64 = 10_000;
+/// Branch and bound takes over at so many columns, for so many simplex steps.
+pub(super) const FEW: usize = 4000;
+const STEPS: u64 = 10_000;
 
 /// What is left of a query once some exchanges are fixed.
 #[derive(Clone)]
@@ -62,8 +62,8 @@ impl<'a> Dive<'a> {
             if !rest.tighten() {
                 break;
             }
-            if rest.columns(FEW).is_some_and(|columns| columns.len() <= FEW) {
-                let found = rest.ask(Goal::Any(&mut { MIP_STEPS }), deadline)?.plan();
+            if let Some(columns) = rest.columns(FEW).filter(|columns| columns.len() <= FEW) {
+                let found = Tree::new(&rest, columns, deadline)?.grow(STEPS)?.plan();
                 return Ok(found.map(|plan| [fixed, plan].concat()));
             }
 

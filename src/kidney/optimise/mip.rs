@@ -43,8 +43,6 @@ pub(crate) enum Goal<'a> {
     Any(&'a mut u64),
     /// Any one, found by leaning towards the exchanges with the highest of these gains.
     Leaning(&'a [f64]),
-    /// The one whose exchanges have the highest sum of these gains.
-    Highest(&'a [f64]),
     /// One with some of the exchanges marked here, and preferably many.
     Novel { marked: &'a [bool], patience: &'a mut u64 },
 }
@@ -100,7 +98,7 @@ impl Query<'_> {
         let own = |&c: &usize| match goal {
             Goal::Best(level) => self.exchanges.values(c)[*level] as f64,
             Goal::Any(_) => self.exchanges.values(c)[self.floors.len().saturating_sub(1)] as f64,
-            Goal::Leaning(gains) | Goal::Highest(gains) => gains[c],
+            Goal::Leaning(gains) => gains[c],
             Goal::Novel { marked, .. } => f64::from(marked[c]),
         };
         items.iter().map(own).sum()
@@ -193,10 +191,10 @@ impl Query<'_> {
             .flat_map(|own| exchanges.total(&own.0))
             .fold(1, |most, value| value.abs().max(most));
         options.int_tol = (0.01 / largest as f64).clamp(1e-11, 1e-6);
-        options.tolerances.prune_epsilon = if matches!(goal, Goal::Highest(_)) { 1e-9 } else { 0.0 };
+        options.tolerances.prune_epsilon = 0.0;
         options.node_limit = Some(NODES_AT_A_TIME);
         options.time_limit = Some(deadline.left());
-        options.mip_gap = if matches!(goal, Goal::Best(_) | Goal::Highest(_)) { 0.0 } else { f64::MAX };
+        options.mip_gap = if matches!(goal, Goal::Best(_)) { 0.0 } else { f64::MAX };
         let mut resume = microlp::ResumeOptions::default();
         (resume.node_limit, resume.mip_gap) = (options.node_limit, Some(options.mip_gap));
         let (mut result, mut steps) = (problem.solve_with(options), 0);

@@ -1,5 +1,6 @@
 //! Exact work on the host: the optimum, the cut problem, and proofs about the plans on target.
 
+mod branch;
 mod dive;
 pub(crate) mod enumerate;
 pub(crate) mod mip;

@@ -6,12 +6,13 @@ use super::query::Query;
 
 use crate::deadline::Deadline;
 use crate::kidney::exchanges::Exchanges;
+use crate::kidney::plan::Namer;
 use crate::kidney::{Plan, Pool, Rules, Value};
 use crate::{Error, Result};
 
-/// Chains are listed if there are at most so many at first, or so many times as many after a cut.
-const MOST_CHAINS: usize = 50_000;
-const AFTER_A_CUT: usize = 8;
+/// Chains are listed, at first or after a cut, if their number times the square of their limit is at most this. That is
+/// about what a sweep of them costs; and the higher the limit, the less it binds, and the better arcs alone will do.
+const CHAIN_WORK: usize = 800_000;
 
 /// Up to this many units, a value is far inside the MIP solver's tolerances.
 const TRUSTED_VALUE: i64 = 1_000_000;
@@ -41,7 +42,7 @@ pub(crate) struct Presolved {
 impl Presolved {
     /// Optimises level by level. `slack` lowers the last level's floor, and `None` removes it.
     pub fn new(pool: &Pool, rules: &Rules, slack: Option<Value>, deadline: &Deadline) -> Result<Self> {
-        Self::listing(MOST_CHAINS, pool, rules, slack, deadline)
+        Self::listing(CHAIN_WORK / rules.max_chain.clamp(1, 20).pow(2), pool, rules, slack, deadline)
     }
 
     /// The same, with another limit on the chains that are listed.
@@ -78,7 +79,7 @@ impl Presolved {
                 return Err(if this.proved {
                     pool.unmet()
                 } else {
-                    Error::Limit("out of time before a plan with all that is required was found".into())
+                    Error::OutOfTime("a plan with all that is required was found")
                 });
             }
             if !this.proved {
@@ -89,7 +90,7 @@ impl Presolved {
                 let prices = &this.prices[level];
                 this.required = either(&this.required, &prices.indispensable(&this.floors));
                 this.keep(&prices.affordable(&this.exchanges, &this.floors));
-                this.join(most_chains.saturating_mul(AFTER_A_CUT));
+                this.join(most_chains);
             }
         }
         Ok(this)
@@ -112,9 +113,12 @@ impl Presolved {
         }
     }
 
-    pub fn plan(&self, pool: &Pool, rules: &Rules, plan: &[usize]) -> Plan {
+    pub fn plan(&self, namer: &mut Namer, plan: &[usize]) -> Plan {
+        if self.exchanges.pieces.is_none() {
+            return namer.plan(plan.iter().map(|&c| self.exchanges.members(c)));
+        }
         let whole = self.exchanges.join(&self.exchanges.group(plan));
-        Plan::new(pool, rules, (0..whole.len()).map(|c| whole.members(c)))
+        namer.plan((0..whole.len()).map(|c| whole.members(c)))
     }
 
     /// Keeps only these exchanges, which must be all that the plans on target use, and prices them again.

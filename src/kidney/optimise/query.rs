@@ -2,7 +2,8 @@
 
 use indexmap::IndexSet;
 
-use super::dive::Dive;
+use super::branch::Tree;
+use super::dive::{self, Dive};
 use super::mip::{Answer, Goal};
 use super::prices::Prices;
 use super::repair::Repair;
@@ -10,7 +11,7 @@ use crate::Result;
 use crate::deadline::Deadline;
 use crate::kidney::exchanges::Exchanges;
 
-/// In the first round of a search: the most columns that the MIP is given, and its simplex steps.
+/// In the first round of a search: the most columns that branch and bound is given, and its simplex steps.
 const MIP_COLUMNS: usize = 12_000;
 const MIP_STEPS: u64 = 20_000;
 
@@ -116,13 +117,13 @@ impl Query<'_> {
 
     /// Any one of the plans, or the proof that there is none.
     ///
-    /// Local search is quickest where plans are many, the MIP where the problem is small, and a dive where neither is
-    /// so. They take turns, with twice the work in each round. Work is counted in steps, so a run repeats exactly.
+    /// Local search is quickest where plans are many, branch and bound where they are few or none, and a dive where columns
+    /// are too many for that. Chains that cannot be listed go to the MIP as arcs. They take turns, with twice the work in each round. Work is counted in steps, so a run repeats exactly.
     pub fn find(mut self, deadline: &Deadline) -> Result<Answer> {
         if !self.tighten() {
             return Ok(Answer::Impossible);
         }
-        let (open, mut dive) = (self.open(), None);
+        let (open, mut tree, mut dive) = (self.open(), None, None);
         let live = self.exchanges.matched(&open).into_iter().filter(|&live| live).count() as u64;
         for round in 0..40 {
             let mut steps = (live * live.min(200)) << round;
@@ -130,16 +131,21 @@ impl Query<'_> {
                 return Ok(Answer::Found(plan));
             }
             let (most, mut steps) = (MIP_COLUMNS << round, MIP_STEPS << round);
-            if open.len() <= most && (round > 1 || self.columns(most).is_some()) {
-                match self.ask(Goal::Any(&mut steps), deadline)? {
-                    Answer::Stopped(None) => {}
-                    answer => return Ok(answer),
-                }
+            if tree.is_none() && open.len() <= most {
+                tree = self.columns(most).map(|columns| Tree::new(&self, columns, deadline)).transpose()?;
+            }
+            let answer = match &mut tree {
+                Some(tree) => tree.grow(steps)?,
+                None if open.len() <= most && round > 1 => self.ask(Goal::Any(&mut steps), deadline)?,
+                None => Answer::Stopped(None),
+            };
+            if !matches!(answer, Answer::Stopped(None)) {
+                return Ok(answer);
             }
             if deadline.passed() {
                 break;
             }
-            if dive.is_none() && !self.floors.is_empty() {
+            if dive.is_none() && !self.floors.is_empty() && (tree.is_none() || open.len() > dive::FEW) {
                 dive = Dive::new(&self, deadline)?;
                 if dive.is_none() && !deadline.passed() {
                     return Ok(Answer::Impossible);

@@ -32,7 +32,9 @@ pub(super) struct Repair<'a> {
     /// Per vertex: whether it is required or has a price, and what matching it is worth beyond the gains.
     wanted: Vec<bool>,
     weights: Vec<f32>,
+    /// Per vertex: its exchange, and what that is worth.
     holders: Vec<u32>,
+    held: Vec<f32>,
     /// The wanted vertices that are not matched, and how many of them are required.
     left_out: Vec<u32>,
     missing: usize,
@@ -74,6 +76,7 @@ impl<'a> Repair<'a> {
             gains,
             weights: vec![0.0; exchanges.vertices],
             holders: vec![UNMATCHED; exchanges.vertices],
+            held: vec![0.0; exchanges.vertices],
             left_out: (0..exchanges.vertices as u32).filter(|&vertex| wanted[vertex as usize]).collect(),
             missing: query.required.iter().filter(|&&required| required).count(),
             totals: vec![0; exchanges.levels()],
@@ -107,6 +110,7 @@ impl<'a> Repair<'a> {
             (self.step, *patience) = (self.step + 1, *patience - 1);
             if self.step.is_multiple_of(live.len() as u64 + 1) {
                 self.weights.iter_mut().for_each(|weight| *weight *= DECAY);
+                self.held = self.holders.iter().map(|&holder| self.worth(holder)).collect();
             }
             let focused = !self.left_out.is_empty() && self.random.random_bool(FOCUS);
             let among = if focused || live.is_empty() { &self.left_out } else { &live };
@@ -133,20 +137,22 @@ impl<'a> Repair<'a> {
         }
     }
 
-    fn worth(&self, exchange: usize) -> f32 {
-        let members = self.query.exchanges.members(exchange);
-        self.gains[exchange] + members.iter().map(|&vertex| self.weights[vertex as usize]).sum::<f32>()
+    fn worth(&self, holder: u32) -> f32 {
+        let Some(gain) = self.gains.get(holder as usize) else { return 0.0 };
+        let members = self.query.exchanges.members(holder as usize);
+        gain + members.iter().map(|&vertex| self.weights[vertex as usize]).sum::<f32>()
     }
 
     /// What taking an exchange gains, less what those that it ejects are worth.
     fn change(&self, exchange: usize) -> f32 {
         let members = self.query.exchanges.members(exchange);
-        let mut change = self.worth(exchange);
-        for (place, &vertex) in members.iter().enumerate() {
-            let holder = self.holders[vertex as usize];
-            if holder != UNMATCHED && members[..place].iter().all(|&v| self.holders[v as usize] != holder) {
-                change -= self.worth(holder as usize);
-            }
+        let mut change = self.gains[exchange];
+        for (place, vertex) in members.iter().map(|&vertex| vertex as usize).enumerate() {
+            let holder = self.holders[vertex];
+            let is_new = members[..place]
+                .iter()
+                .fold(true, |is_new, &v| is_new & (self.holders[v as usize] != holder));
+            change += self.weights[vertex] - f32::from(is_new) * self.held[vertex];
         }
         change
     }
@@ -187,8 +193,9 @@ impl<'a> Repair<'a> {
         for (total, value) in self.totals.iter_mut().zip(exchanges.values(exchange)) {
             *total += if leaves { -value } else { *value };
         }
+        let worth = self.worth(holder);
         for &vertex in exchanges.members(exchange) {
-            self.holders[vertex as usize] = holder;
+            (self.holders[vertex as usize], self.held[vertex as usize]) = (holder, worth);
             let required = usize::from(self.query.required[vertex as usize]);
             if self.wanted[vertex as usize] && leaves {
                 self.left_out.push(vertex);

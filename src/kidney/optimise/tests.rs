@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use rand::{RngExt, SeedableRng};
 
+use super::branch::Tree;
 use super::dive::Dive;
 use super::mip::Goal;
 use super::presolve::Presolved;
@@ -12,6 +13,7 @@ use super::repair::Repair;
 use super::{enumerate, status};
 use crate::deadline::Deadline;
 use crate::kidney::Objective::{Transplants, Weight};
+use crate::kidney::plan::Namer;
 use crate::kidney::{Party, Pool, Rules, Value};
 use crate::testing::pool;
 use crate::train::Random;
@@ -45,7 +47,10 @@ fn chains_in_pieces_make_the_same_plans_and_proofs_as_listed_ones() {
             let statuses = status::prove(&problem, seen, &mut Vec::new(), false, &never).unwrap();
             Some((
                 plans.len(),
-                plans.iter().map(|plan| problem.plan(&pool, &rules, plan)).collect::<HashSet<_>>(),
+                plans
+                    .iter()
+                    .map(|plan| problem.plan(&mut Namer::new(&pool, &rules), plan))
+                    .collect::<HashSet<_>>(),
                 statuses,
             ))
         });
@@ -59,18 +64,47 @@ fn chains_in_pieces_make_the_same_plans_and_proofs_as_listed_ones() {
 fn the_mip_over_arcs_finds_the_best_plan_for_any_gains() {
     let (never, mut random) = (Deadline::never(), Random::seed_from_u64(0));
     for (pool, rules, _) in cases().filter(|case| case.1.objective.len() == 1 && case.0.duties().is_empty()) {
-        let gains: Vec<f64> = (0..pool.recipients().len()).map(|_| random.random_range(-0.3..1.0)).collect();
+        let gains: Vec<i64> = (0..pool.recipients().len()).map(|_| random.random_range(-30..100)).collect();
         let [cut, listed] = [0, usize::MAX].map(|most| {
             let problem = Presolved::listing(most, &pool, &rules, None, &never).unwrap();
             let gain =
                 |c: usize| problem.exchanges.members(c).iter().filter_map(|&v| gains.get(v as usize)).sum();
-            let gains: Vec<f64> = (0..problem.exchanges.len()).map(gain).collect();
-            let plan = problem.on_target().ask(Goal::Highest(&gains), &never).unwrap().plan().unwrap();
-            assert!(problem.exchanges.makes_chains(&plan));
-            plan.iter().map(|&c| gains[c]).sum::<f64>()
+            let exchanges =
+                problem.exchanges.with_level(&Vec::from_iter((0..problem.exchanges.len()).map(gain)));
+            let query = Query { exchanges: &exchanges, ..problem.on_target() };
+            let plan = query.ask(Goal::Best(1), &never).unwrap().plan().unwrap();
+            assert!(exchanges.makes_chains(&plan));
+            exchanges.total(&plan)[1]
         });
-        assert!((cut - listed).abs() < 1e-6, "{cut} {listed}");
+        assert_eq!(cut, listed);
     }
+}
+
+#[test]
+fn branch_and_bound_finds_a_plan_just_where_the_list_has_one() {
+    let (never, mut answers) = (Deadline::never(), [0, 0]);
+    for (case, (pool, rules, slack)) in cases().enumerate() {
+        let Ok(problem) = Presolved::listing([0, usize::MAX][case / 24 % 2], &pool, &rules, slack, &never)
+        else {
+            continue;
+        };
+        let plans = enumerate::list(&problem, None, usize::MAX, &never).unwrap().0;
+        for [first, second] in [[0, 1], [2, 3], [4, 5], [3, 0], [5, 2]] {
+            let suits = |plan: &Vec<usize>| {
+                let matched = problem.exchanges.matched(plan);
+                matched[first] && !matched[second] && problem.exchanges.reaches(plan, &problem.floors)
+            };
+            let query = problem.on_target().with_vertex(first, true).with_vertex(second, false);
+            let found = Tree::new(&query, query.columns(1 << 20).unwrap(), &never)
+                .unwrap()
+                .grow(u64::MAX)
+                .unwrap()
+                .plan();
+            assert_eq!(found.as_ref().map(suits), plans.iter().any(suits).then_some(true), "case {case}");
+            answers[usize::from(found.is_some())] += 1;
+        }
+    }
+    assert!(answers.iter().all(|&count| count > 200), "{answers:?}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::gpu::{LOOP_BUDGET, shader_struct};
 use crate::kidney::exchanges::UNMATCHED;
 use crate::{Error, Result};
 
-const HEADER_WORDS: usize = 2;
+const HEADER_WORDS: usize = 3;
 /// Keeps a slice's loops far inside the budget even when it has few partners.
 const MAX_CHOICE_WORDS: usize = 1024;
 /// The tape has room for so many spans in a slice.
@@ -209,6 +209,7 @@ impl Lists {
         self.words.extend(tails.entries.into_iter().chain(tails.exchanges));
         self.words[0] = self.words.len() as u32;
         self.words[1] = packing.ports.as_ref().map_or(0, |ports| ports.limit as u32);
+        self.words[2] = packing.ports.as_ref().map_or(0, |ports| (ports.loose_cost as f32).to_bits());
         for (c, place) in tails.places.into_iter().enumerate() {
             self.words
                 .extend([place].into_iter().chain(packing.ports.iter().flat_map(|ports| ports.links[c])));

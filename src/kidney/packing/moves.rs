@@ -71,7 +71,8 @@ impl Moves {
             "kidney/sweep"
         ];
         let sweep = gpu.kernel(files, &constants, "sweep")?;
-        let files = source!["shared/objects", "kidney/lists", "kidney/exchanges", "kidney/appraise"];
+        let files =
+            source!["shared/objects", "kidney/lists", "kidney/exchanges", "kidney/spans", "kidney/appraise"];
         let appraise = gpu.kernel(files, &constants, "appraise")?;
         Ok(Self {
             vertices: packing.vertices(),

@@ -20,6 +20,8 @@ const PARTS: f64 = 16.0;
 pub(crate) struct Ports {
     /// The most recipients in a chain.
     pub limit: usize,
+    /// The energy of each arc in a loose run. Without it, nothing would make such a run shrink.
+    pub loose_cost: f64,
     /// The vertices below this number are entries.
     pub entries: usize,
     /// For each arc: its recipient's entry and exit, and its giver's entry.
@@ -64,6 +66,7 @@ impl Packing {
         };
         self.ports = Some(Ports {
             limit: pieces.limit,
+            loose_cost: 0.1 * self.scale,
             entries: self.vertex_origins.partition_point(|&v| v < pieces.recipients),
             links: self.origins.iter().map(link).collect(),
         });

@@ -39,15 +39,18 @@ pub(super) struct Estimates {
     pub polished: Importance,
     vertices: usize,
     coverage: [Coverage; 2],
+    /// A policy that has been taught all that earlier ones found. It is enough that the other, new one finds nothing more.
+    veteran: Option<usize>,
 }
 
 impl Estimates {
-    pub fn new(vertices: usize) -> Self {
+    pub fn new(vertices: usize, veteran: Option<usize>) -> Self {
         Self {
             raw: Importance::new(0),
             polished: Importance::new(vertices),
             vertices,
             coverage: Default::default(),
+            veteran,
         }
     }
 
@@ -82,16 +85,24 @@ impl Estimates {
         (MARGIN * precision / worst).powi(2).min(self.raw.effective() / LEAST_EFFECTIVE)
     }
 
-    /// What to do next. `training` is what the policies' training has cost, in draws. A `veteran` has been taught all
-    /// that earlier policies found, and it is enough that the other, new one finds nothing more.
-    pub fn judge(&self, precision: f64, training: f64, veteran: Option<usize>) -> Verdict {
+    /// The policy that is checked and misses most, and the share that it [misses](Self::missed).
+    pub fn most_missed(&self, times: f64) -> (usize, f64) {
+        let missed = self.missed(times);
+        let policy = self.veteran.unwrap_or(usize::from(missed[1] > missed[0]));
+        (policy, missed[policy])
+    }
+
+    /// What to add to the errors of a run that is cut short, and so has not shown that its weights tell the whole story:
+    /// the policies' disagreement, and the most that a chance could vary over so many draws.
+    pub fn doubt(&self) -> f64 {
+        self.most_missed(1.0).1.hypot(0.5 / self.raw.effective().sqrt())
+    }
+
+    /// What to do next. `training` is what the policies' training has cost, in draws.
+    pub fn judge(&self, precision: f64, training: f64) -> Verdict {
         let (done, draws) = (self.share_done(precision), self.raw.draws as f64);
-        let worst = |missed: [f64; 2]| {
-            let policy = veteran.unwrap_or(usize::from(missed[1] > missed[0]));
-            (policy, missed[policy])
-        };
         // More draws reach further into a long tail, but not to a lost family.
-        let ((_, tail), (policy, lost)) = (worst(self.missed(1.0)), worst(self.missed(FAR)));
+        let ((_, tail), (policy, lost)) = (self.most_missed(1.0), self.most_missed(FAR));
         let allowed = (2.0 * precision).min(0.025);
         // Doubling the training about halves the draws needed, until the policies are good.
         let efficient = self.raw.effective() > 0.25 * draws;
@@ -112,7 +123,7 @@ mod tests {
 
     /// Draws from two policies that are perfect, but for the second's never drawing a share of the target.
     fn verdict(draws: usize, lost: f64, veteran: Option<usize>) -> Verdict {
-        let mut estimates = Estimates::new(1);
+        let mut estimates = Estimates::new(1, veteran);
         let hit = |index: usize| {
             let q =
                 [1.0, if index < (lost * draws as f64 / 2.0) as usize { 1e-9 } else { 1.0 / (1.0 - lost) }];
@@ -123,7 +134,7 @@ mod tests {
         hits.iter()
             .zip([0.0, 1.0].iter().cycle())
             .for_each(|(hit, &f)| estimates.polished.add(hit.log_weight, [f]));
-        estimates.judge(0.005, 20_000.0, veteran)
+        estimates.judge(0.005, 20_000.0)
     }
 
     #[test]

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::gpu::{Gpu, Stream};
 use crate::kidney::flow::FlowPolicy;
 use crate::kidney::learner::{Learner, PlanPolicy, Recipe};
-use crate::kidney::packing::{Moves, Packing};
+use crate::kidney::packing::Packing;
 use crate::kidney::paper::{Instance, PaperPolicy};
 use crate::kidney::{Model, Pool};
 use crate::train::Random;
@@ -45,7 +45,6 @@ impl Proposal {
         gpu: &Gpu,
         stream: &mut Stream,
         packing: &Packing,
-        moves: &Moves,
         random: &mut Random,
     ) -> Result<Learner> {
         let (size, mut recipe) = (self.recipe.batch, self.recipe);
@@ -54,11 +53,13 @@ impl Proposal {
                 let policy = FlowPolicy::start(gpu, stream, packing, model.as_ref(), size, random)?;
                 if policy.is_dense() {
                     recipe = recipe.for_dense(packing);
+                } else if packing.ports.is_some() {
+                    recipe = recipe.for_pieces();
                 }
                 Box::new(policy)
             }
             Source::Paper(model, pool) => Box::new(PaperPolicy::new(gpu, stream, pool, model, size)?),
         };
-        Learner::new(gpu, stream, policy, packing, moves, recipe, random)
+        Learner::new(gpu, stream, policy, packing, recipe, random)
     }
 }

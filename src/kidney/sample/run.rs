@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::estimates::Estimates;
 use super::proposal::Proposal;
 use super::sampler::Sampler;
 use super::{Chance, Diagnostics, Distinct, Policy, Sample, SampleSettings};
@@ -11,6 +12,7 @@ use crate::deadline::{Background, Deadline};
 use crate::kidney::optimise::presolve::Presolved;
 use crate::kidney::optimise::status;
 use crate::kidney::packing::Packing;
+use crate::kidney::plan::Namer;
 use crate::kidney::{Pool, Status};
 use crate::{Error, Estimate, Gpu, Result};
 
@@ -68,7 +70,7 @@ pub struct Run {
     proving: Option<Background<Vec<Status>>>,
     problem: Option<Arc<Presolved>>,
     /// Absent while solving, and when presolve leaves nothing to choose.
-    sampler: Option<Sampler>,
+    pub(super) sampler: Option<Sampler>,
     statuses: Vec<Status>,
     plans: Plans,
     out_of_time: bool,
@@ -269,17 +271,18 @@ impl Run {
     fn report(&self) -> Sample {
         let (problem, rules) =
             (self.problem.as_ref().expect("a run that is done is solved"), &self.settings.rules);
-        let best = problem.plan(&self.pool, rules, &problem.best);
-        let sampler = self.sampler.as_ref().filter(|sampler| sampler.estimates.raw.effective() > 0.0);
-        let missed_share = sampler.map_or(0.0, Sampler::missed_share);
-        // A run that was cut short has not shown that its weights tell the whole story. Its errors allow for the
-        // policies' disagreement, and for the most that a chance could vary over so many draws.
-        let doubt =
-            sampler.map_or(0.0, |sampler| missed_share.hypot(0.5 / sampler.estimates.raw.effective().sqrt()));
-        let widen = |stderr: f64| if self.out_of_time { stderr.hypot(doubt) } else { stderr };
+        let mut namer = Namer::new(&self.pool, rules);
+        let best = problem.plan(&mut namer, &problem.best);
+        let estimates = self
+            .sampler
+            .as_ref()
+            .map(|own| if self.out_of_time { own.best_estimates() } else { &own.estimates });
+        let estimates = estimates.filter(|own| own.raw.effective() > 0.0);
+        let doubt = estimates.filter(|_| self.out_of_time).map_or(0.0, Estimates::doubt);
+        let widen = |stderr: f64| stderr.hypot(doubt);
 
-        let log_z = match sampler {
-            Some(sampler) => Some(sampler.estimates.raw.log_z()),
+        let log_z = match estimates {
+            Some(estimates) => Some(estimates.raw.log_z()),
             None => (problem.proved && self.sampler.is_none()).then_some((0.0, 0.0)),
         };
         let log_best = self.settings.target.beta()
@@ -287,14 +290,11 @@ impl Run {
             * rules.objective[rules.objective.len() - 1].sense() as f64;
         let chances = self.pool.recipients().iter().zip(&self.statuses).zip(0..).map(
             |((recipient, &status), vertex)| {
-                let estimate = sampler.and_then(|sampler| {
-                    Some(
-                        sampler
-                            .estimates
-                            .polished
-                            .mean(sampler.packing.vertex_origins.binary_search(&vertex).ok()?),
-                    )
-                });
+                let own = self
+                    .sampler
+                    .as_ref()
+                    .and_then(|own| own.packing.vertex_origins.binary_search(&vertex).ok());
+                let estimate = estimates.zip(own).map(|(estimates, own)| estimates.polished.mean(own));
                 let (chance, stderr) = match (status, estimate) {
                     (Status::Always, _) => (1.0, 0.0),
                     (Status::Never, _) => (0.0, 0.0),
@@ -310,7 +310,7 @@ impl Run {
             proved: problem.proved,
             log_z: log_z.map(|(value, stderr)| Estimate { value: value + log_best, stderr: widen(stderr) }),
             chances: chances.collect(),
-            plans: self.plans.found.iter().map(|plan| problem.plan(&self.pool, rules, plan)).collect(),
+            plans: self.plans.found.iter().map(|plan| problem.plan(&mut namer, plan)).collect(),
             converged: problem.proved && !self.out_of_time && !self.statuses.contains(&Status::Unknown),
             diagnostics: Diagnostics {
                 adapter: self.gpu.adapter().to_string(),
@@ -318,9 +318,9 @@ impl Run {
                 presolved_exchanges: problem.exchanges.len(),
                 trajectories: self.sampler.as_ref().map_or(0, |sampler| sampler.trajectories),
                 training_trajectories: self.sampler.as_ref().map_or(0, |sampler| sampler.trained),
-                draws: sampler.map_or(0, |sampler| sampler.estimates.raw.draws),
-                effective_samples: sampler.map_or(0, |sampler| sampler.estimates.raw.effective() as u64),
-                missed_share,
+                draws: estimates.map_or(0, |own| own.raw.draws),
+                effective_samples: estimates.map_or(0, |own| own.raw.effective() as u64),
+                missed_share: estimates.map_or(0.0, |own| own.most_missed(1.0).1),
                 seconds: self.deadline.elapsed().as_secs_f64(),
             },
         }

@@ -38,6 +38,8 @@ pub(super) struct Sampler {
     /// The policy that has been taught what earlier ones found, and how often.
     veteran: Option<usize>,
     merges: usize,
+    /// The best estimates of earlier policies, for a run that is stopped before the present ones have better.
+    earlier: Estimates,
     proposal: Proposal,
     gpu: Gpu,
 }
@@ -50,10 +52,10 @@ impl Sampler {
         let words = words.min(gpu.largest_buffer() as usize / 16);
         let capacity = (words / packing.vertices().max(128)).next_power_of_two().max(512);
         let moves = Moves::new(gpu, &packing, capacity, LOOP_BUDGET)?;
-        let mut learner = || proposal.learner(gpu, &mut stream, &packing, &moves, &mut random);
+        let mut learner = || proposal.learner(gpu, &mut stream, &packing, &mut random);
         let learners = [learner()?, learner()?];
         Ok(Self {
-            estimates: Estimates::new(packing.vertices()),
+            estimates: Estimates::new(packing.vertices(), None),
             seen: vec![[false; 2]; packing.vertices()],
             draws: Objects::new(gpu, learners[0].policy.plans().width(), capacity)?,
             spare: Objects::new(gpu, learners[0].policy.plans().width(), capacity)?,
@@ -67,6 +69,7 @@ impl Sampler {
             trained: 0,
             veteran: None,
             merges: 0,
+            earlier: Estimates::new(packing.vertices(), None),
             gpu: gpu.clone(),
             packing,
             stream,
@@ -93,7 +96,7 @@ impl Sampler {
     /// estimates start afresh.
     pub fn review(&mut self, precision: f64) -> Result<bool> {
         let training = self.learners.iter().map(Learner::cost).sum();
-        let verdict = self.estimates.judge(precision, training, self.veteran);
+        let verdict = self.estimates.judge(precision, training);
         match verdict {
             Verdict::DrawMore => return Ok(false),
             Verdict::TrainLonger => self.learners.iter_mut().for_each(Learner::train_longer),
@@ -110,8 +113,22 @@ impl Sampler {
                 }
             }
         }
-        self.estimates = Estimates::new(self.packing.vertices());
+        self.start_afresh();
         Ok(false)
+    }
+
+    /// Sets the estimates aside, for policies that are about to change.
+    pub fn start_afresh(&mut self) {
+        let last =
+            std::mem::replace(&mut self.estimates, Estimates::new(self.packing.vertices(), self.veteran));
+        if last.doubt() < self.earlier.doubt() {
+            self.earlier = last;
+        }
+    }
+
+    /// The estimates to report if the run is stopped now.
+    pub fn best_estimates(&self) -> &Estimates {
+        if self.earlier.doubt() < self.estimates.doubt() { &self.earlier } else { &self.estimates }
     }
 
     /// Whether the first cross-check compares policies that owe nothing to each other.
@@ -146,9 +163,9 @@ impl Sampler {
         self.learners[veteran].teach(&mut self.stream, &lessons)?;
         (self.veteran, self.merges) = (Some(veteran), self.merges + 1);
         self.proposal.recipe.patience = 1 + self.merges / 2;
-        let Self { gpu, stream, packing, moves, proposal, random, .. } = self;
+        let Self { gpu, stream, packing, proposal, random, .. } = self;
         stream.release();
-        self.learners[1 - veteran] = proposal.learner(gpu, stream, packing, moves, random)?;
+        self.learners[1 - veteran] = proposal.learner(gpu, stream, packing, random)?;
         Ok(())
     }
 
@@ -190,12 +207,6 @@ impl Sampler {
                 .add(log_weight, sums.iter().map(|&sum| f64::from(sum) / f64::from(visits)));
         }
         Ok(())
-    }
-
-    /// The largest share of the target that a policy which is checked would have missed.
-    pub fn missed_share(&self) -> f64 {
-        let missed = self.estimates.missed(1.0);
-        self.veteran.map_or(missed[0].max(missed[1]), |veteran| missed[veteran])
     }
 
     /// Up to `wanted` plans from the target, in random order, from one batch of draws.

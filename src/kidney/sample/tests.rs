@@ -9,13 +9,13 @@ use rand::{RngExt, SeedableRng};
 use super::proposal::Proposal;
 use super::run::presolve;
 use super::sampler::Sampler;
-use super::{Policy, Run, SampleSettings, sample};
+use super::{Policy, Run, SampleSettings, Stage, sample};
 use crate::deadline::Deadline;
 use crate::kidney::learner::Recipe;
 use crate::kidney::optimise::enumerate;
 use crate::kidney::optimise::presolve::Presolved;
 use crate::kidney::packing::Packing;
-use crate::kidney::{Pool, PoolBuilder, Rules, Target};
+use crate::kidney::{Pool, PoolBuilder, Rules, Status, Target};
 use crate::testing::{assert_close, device, gpu, pool};
 use crate::train::Random;
 
@@ -72,6 +72,21 @@ fn without_the_population_the_trap_springs() {
         error > 0.1 || missed > 0.1
     });
     assert!(sprung);
+}
+
+#[test]
+fn a_run_that_is_stopped_while_it_trains_again_keeps_what_it_knew() {
+    let mut run =
+        Run::new(gpu(), &trap(), &SampleSettings { precision: 1e-4, ..Default::default() }).unwrap();
+    run.advance_to(Stage::Estimating).unwrap();
+    run.advance(3).unwrap();
+    run.sampler.as_mut().unwrap().start_afresh();
+    let found = run.finish().unwrap();
+    assert!(!found.converged && found.diagnostics.effective_samples > 1000);
+    for chance in found.chances.iter().filter(|own| own.status == Status::Sometimes) {
+        assert!(chance.stderr < 0.05, "{chance:?}");
+        assert_close(chance.chance, true_chance(&chance.recipient), 4.5 * chance.stderr, chance);
+    }
 }
 
 /// Five separate 2-cycles: at beta 1, each is in a plan with chance e^2 / (1 + e^2), whatever the others do.

@@ -15,6 +15,7 @@ use crate::kidney::exchanges::Exchanges;
 use crate::kidney::lottery::{TICKETS, holder};
 use crate::kidney::optimise::enumerate;
 use crate::kidney::optimise::presolve::Presolved;
+use crate::kidney::plan::Namer;
 use crate::kidney::{Donor, LotterySettings, Plan, Pool, Recipient, Run, SampleSettings, Target, lottery};
 use crate::train::{Random, random_at};
 use crate::{Error, Gpu, Result};
@@ -132,8 +133,9 @@ impl<'a> History<'a> {
             let problem = Presolved::new(pool, rules, Target::Optimal.slack(), deadline)?;
             if problem.proved { Ok(problem) } else { Err(Error::Cancelled) }
         };
+        let mut namer = Namer::new(pool, rules);
         let plan = match policy {
-            MatchPolicy::Solver => optimal().map(|problem| problem.plan(pool, rules, &problem.best))?,
+            MatchPolicy::Solver => optimal().map(|problem| problem.plan(&mut namer, &problem.best))?,
             MatchPolicy::Leximin => {
                 let found = lottery(
                     None,
@@ -149,13 +151,13 @@ impl<'a> History<'a> {
                     (0..exchanges.len()).filter(|&c| exchanges.values(c) > &nothing[..]).collect();
                 order.shuffle(&mut random);
                 order.sort_by_key(|&c| Reverse(exchanges.values(c)));
-                Plan::new(pool, rules, exchanges.pack(order.chunks(1)).iter().map(|&c| exchanges.members(c)))
+                namer.plan(exchanges.pack(order.chunks(1)).iter().map(|&c| exchanges.members(c)))
             }
             MatchPolicy::Uniform => {
                 let mut problem = optimal()?;
                 let (plans, complete) = enumerate::list(&problem, None, MOST_LISTED, deadline)?;
                 match (plans.choose(&mut random), gpu) {
-                    (Some(plan), _) if complete || deadline.passed() => problem.plan(pool, rules, plan),
+                    (Some(plan), _) if complete || deadline.passed() => problem.plan(&mut namer, plan),
                     (_, Some(gpu)) => {
                         problem.scout(deadline)?;
                         let settings = SampleSettings {

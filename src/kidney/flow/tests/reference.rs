@@ -122,7 +122,15 @@ impl<'a> Reference<'a> {
         let members =
             chosen.iter().flat_map(|&c| self.packing.exchanges.members(c).iter().map(move |&v| (v, c)));
         assert_eq!(members.inspect(|&(v, c)| assert_eq!(plan[v as usize], c as u32)).count(), places);
-        self.packing.prices.weigh(&self.packing.optima)
+        let is_loose = |&&c: &&usize| {
+            let others: Vec<usize> = chosen.iter().copied().filter(|&other| other != c).collect();
+            !self.span(&others, c).expect("its runs are short enough").2
+        };
+        self.packing
+            .ports
+            .as_ref()
+            .map_or(0.0, |ports| ports.loose_cost * chosen.iter().filter(is_loose).count() as f64)
+            + self.packing.prices.weigh(&self.packing.optima)
             - self.packing.prices.weigh(&self.packing.exchanges.total(&chosen))
     }
 }
