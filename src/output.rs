@@ -44,21 +44,30 @@ impl Destination {
         paths.into_iter().map(open).collect()
     }
 
-    /// Replaces the file. Until the new one is whole and on the disk, the old one is left as it was.
+    /// Replaces the file, and keeps its permissions and any symbolic link to it. Until the new one is whole and on the
+    /// disk, the old one is left as it was.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         let write = || {
-            let mut file = self.temporary()?;
+            let (mut file, target) = self.temporary()?;
+            if let Ok(old) = target.metadata() {
+                file.as_file().set_permissions(old.permissions())?;
+            }
             file.write_all(bytes)?;
             file.as_file().sync_all()?;
-            file.persist(&self.0).map(drop).map_err(|error| error.error)
+            file.persist(target).map(drop).map_err(|error| error.error)
         };
         write().map_err(|source| Error::Io { path: self.0.clone(), source })
     }
 
-    fn temporary(&self) -> std::io::Result<NamedTempFile> {
+    /// A new file, and the one beside it that it is to replace.
+    fn temporary(&self) -> std::io::Result<(NamedTempFile, PathBuf)> {
+        let target = self.0.canonicalize().unwrap_or_else(|_| self.0.clone());
         let folder =
-            self.0.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        tempfile::Builder::new().prefix(".kepflow").make_in(folder, |path| std::fs::File::create_new(path))
+            target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let file = tempfile::Builder::new()
+            .prefix(".kepflow")
+            .make_in(folder, |path| std::fs::File::create_new(path))?;
+        Ok((file, target))
     }
 }
 

@@ -160,6 +160,15 @@ fn a_full_disk_leaves_the_old_file_and_a_closed_pipe_is_no_error() {
     assert!(child.wait().unwrap().success());
 }
 
+#[test]
+fn a_replaced_file_stays_private_and_its_link_stays_a_link() {
+    let (real, link) = (file("private.csv", "old"), scratch("link.csv"));
+    let line = format!(
+        "chmod 600 {real}; ln -s {real} {link}; $0 convert {EXAMPLE} {link}; stat -c '%a %F' {real} {link}"
+    );
+    assert!(shell(&line).stdout.ends_with(b"600 regular file\n777 symbolic link\n") && read(&real) != b"old");
+}
+
 /// Sends Ctrl-C once the command has had time to start.
 fn interrupted(line: &str) -> serde_json::Value {
     let mut command = Command::new(KEPFLOW);

@@ -71,7 +71,10 @@ fn a_model_can_start_the_flow_policy() {
 #[test]
 fn a_models_raw_draws_are_plans() {
     let (toy, rules) = (Toy::random(5, 14, 2, 0.3, &[1_000_000]), Rules::default());
-    let plans = Model::shipped(ModelKind::Paper).unwrap().draw(gpu(), &toy.pool(), &rules, 150, 0).unwrap();
+    let settings = SampleSettings { plans: 150, ..SampleSettings::default() };
+    let plans = Model::paper().draw(gpu(), &toy.pool(), &settings).unwrap();
+    let late = SampleSettings { time_limit: std::time::Duration::ZERO, ..settings };
+    assert!(Model::paper().draw(gpu(), &toy.pool(), &late).unwrap().is_empty());
     let different: BTreeSet<_> = plans.iter().map(|plan| toy.check(plan, &rules)).collect();
     assert!(plans.len() == 150 && different.len() > 5);
 }

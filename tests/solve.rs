@@ -53,6 +53,23 @@ fn the_optimum_and_the_list_of_optimal_plans_are_exact() {
     }
 }
 
+/// The prices' bound is then a small difference of large terms.
+#[test]
+fn costs_that_differ_in_the_last_decimal_are_ranked_exactly() {
+    let rules = Rules { objective: vec![Transplants, Weight], ..Default::default() };
+    for case in 0..3000_usize {
+        let cost = [100_000_000, 1_000_000_000, 10_000_000_000][case % 3];
+        let toy = Toy::random(case as u64, 5 + case % 4, 0, 0.3, &[-cost, 1 - cost, 2 - cost]);
+        let settings = SolveSettings { rules: rules.clone(), list: Some(usize::MAX), ..Default::default() };
+        let (found, truth) = (solve(&toy.pool(), &settings).unwrap(), toy.truth(&rules, Target::Optimal));
+        assert_eq!(
+            (millionths(found.optimum), found.plans.len()),
+            (truth.optima[1], truth.plans.len()),
+            "{toy:?}"
+        );
+    }
+}
+
 #[test]
 fn listing_by_recipients_gives_each_set_once() {
     for (toy, rules) in cases().step_by(3) {

@@ -199,6 +199,11 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.ok_or("expected a number of seconds, 0 or more")
 }
 
+/// Fails with the message of the first flag that was given and would do nothing.
+pub fn refuse_idle<const N: usize>(flags: [(bool, &str); N]) -> Result<()> {
+    flags.iter().find(|flag| flag.0).map_or(Ok(()), |flag| Err(Error::Setting(flag.1.into())))
+}
+
 pub fn finite(text: &str) -> Result<f64, &'static str> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a number")
 }

@@ -6,7 +6,7 @@ use kepflow::gflownet::{BackwardPolicy, Checkpoint, LogZ, Loss, Settings};
 use kepflow::{Destination, Result};
 use serde::Serialize;
 
-use super::args::finite;
+use super::args::{finite, refuse_idle};
 use super::training::{Resumable, Session, TrainingArgs};
 
 /// The settings that the user has given. The names are those of [`Settings`].
@@ -78,7 +78,13 @@ impl TrainingArgs<Changes> {
         if self.changes.loss.is_some_and(|loss| loss != Loss::Tb) {
             defaults.log_z = LogZ::default();
         }
-        self.open(defaults, input)
+        let (session, Changes { lambda, flow_epsilon, .. }) =
+            (self.open::<Checkpoint>(defaults, input)?, &self.changes);
+        refuse_idle([
+            (lambda.is_some() && session.settings.loss != Loss::Subtb, "--lambda needs the loss subtb"),
+            (flow_epsilon.is_some() && session.settings.loss != Loss::Fm, "--flow-epsilon needs the loss fm"),
+        ])?;
+        Ok(session)
     }
 }
 

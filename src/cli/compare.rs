@@ -71,7 +71,7 @@ pub fn run(args: Args) -> Result<Ending> {
         spinner.set_message(format!("pool {} of {}: {}", found.len() + 1, pools.len(), path.display()));
         settings.time_limit = args.run.time_left(start);
         match compare(&gpu, pool, &settings) {
-            Err(Error::Cancelled) => break,
+            Err(Error::OutOfTime(_)) => break,
             comparison => found.push(comparison?),
         }
     }

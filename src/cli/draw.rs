@@ -40,7 +40,7 @@ pub fn run(args: Args) -> Result<Ending> {
         print(|out| output::facts(out, &facts).and_then(|()| output::plan(out, &title, &drawn.plan.plan)))?;
     }
     Ok(if proved == Some(false) {
-        Ending::OutOfTime("this lottery was proved fairest, when it was built")
+        Ending::Unproved("`kepflow lottery` ran out of time before this lottery was proved fairest")
     } else {
         Ending::Done
     })

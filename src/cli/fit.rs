@@ -10,7 +10,9 @@ use kepflow::gflownet::{Checkpoint, Environment, Evaluation, GFlowNet};
 use serde::Serialize;
 
 use super::Ending;
+use super::args::finite;
 use super::changes::Changes;
+use super::output::tell;
 use super::training::{Session, TrainingArgs};
 
 /// Steps between two looks at the clock.
@@ -19,7 +21,7 @@ const STEPS_AT_A_TIME: u64 = 16;
 #[derive(clap::Args)]
 pub struct FitArgs {
     /// Stop at the first evaluation whose total variation is at most this
-    #[arg(long, value_name = "TV")]
+    #[arg(long, value_name = "TV", value_parser = finite)]
     until: Option<f64>,
     /// Trajectories between exact evaluations, for --until, --curve and --plot [default: a twentieth of the run]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
@@ -84,6 +86,9 @@ impl FitArgs {
                 break evaluation;
             }
         };
+        if self.until.zip(evaluation.as_ref()).is_some_and(|(until, last)| last.total_variation > until) {
+            tell("the total variation of --until was not reached; raise --trajectories");
+        }
         session.save(true, || model.checkpoint())?;
         let fit = Fit {
             log_z: model.log_z(),

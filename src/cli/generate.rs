@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use kepflow::Result;
 use kepflow::kidney::Generator;
+use kepflow::{Destination, Result};
 use serde_json::json;
 
 use super::Ending;
@@ -50,6 +50,7 @@ pub fn run(args: Args) -> Result<Ending> {
                 name.split_at(name.trim_end_matches(".xz").rfind('.').unwrap_or(name.len()));
             path.set_file_name(format!("{stem}-{:01$}{extension}", number + 1, total.ilog10() as usize + 1));
         }
+        Destination::new(&path)?;
         let pool = generator.pool(seed, number)?;
         pool.write(&path)?
             .losses

@@ -17,6 +17,7 @@ use super::report::Report;
 const PLANS_SHOWN: usize = 3;
 
 #[derive(clap::Args)]
+#[command(mut_arg("device", |device| device.help("The adapter that supplies plans: any words of its line in `kepflow devices`, or none")))]
 pub struct Args {
     #[command(flatten)]
     pool: PoolArgs,
@@ -65,7 +66,11 @@ pub fn run(args: Args) -> Result<Ending> {
     // No status is proved before the optimum is.
     let is_optimal = found.proved || found.chances.iter().any(|own| own.status != Status::Unknown);
     let facts = [args.pool.facts(&pool, &found.optima, is_optimal), facts(&settings, &found)].concat();
-    saved.iter().try_for_each(|saved| saved.write(document.text().as_bytes()))?;
+    match saved {
+        Some(saved) if is_optimal => saved.write(document.text().as_bytes())?,
+        Some(_) => tell("the lottery is not saved, since its plan may not be optimal"),
+        None => {}
+    }
     csv.iter().try_for_each(|csv| csv.write(chances::csv(&pool, &found.chances).as_bytes()))?;
     if let Some(report) = report {
         spinner.set_message("finding the other chances for the report");

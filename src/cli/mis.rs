@@ -10,7 +10,7 @@ use kepflow::{Destination, Result};
 use serde_json::json;
 
 use super::Ending;
-use super::args::seconds;
+use super::args::{refuse_idle, seconds};
 use super::changes::Changes;
 use super::output::{Document, print, wrapped};
 use super::training::TrainingArgs;
@@ -35,9 +35,9 @@ pub struct Args {
     /// The generated graph's size, or a range of sizes
     #[arg(long, value_name = "N[-M]", default_value = "200-300", value_parser = range, requires = "generate")]
     vertices: RangeInclusive<usize>,
-    /// er: the chance of each edge
-    #[arg(long, value_name = "P", default_value_t = 0.15, requires = "generate")]
-    density: f64,
+    /// er: the chance of each edge [default: 0.15]
+    #[arg(long, value_name = "P", requires = "generate")]
+    density: Option<f64>,
     /// Fixes the generated graph
     #[arg(long, value_name = "N", default_value_t = 0, requires = "generate")]
     graph_seed: u64,
@@ -64,9 +64,12 @@ fn range(text: &str) -> Result<RangeInclusive<usize>, std::num::ParseIntError> {
 
 pub fn run(args: Args) -> Result<Ending> {
     let start = Instant::now();
+    let is_er = matches!(args.generate, Some(Model::Er));
+    refuse_idle([(args.density.is_some() && !is_er, "--density needs the model er")])?;
+    let density = args.density.unwrap_or(0.15);
     let graph = match (&args.path, args.generate) {
         (Some(path), _) => Graph::read(path)?,
-        (_, Some(Model::Er)) => Graph::erdos_renyi(args.vertices.clone(), args.density, args.graph_seed)?,
+        (_, Some(Model::Er)) => Graph::erdos_renyi(args.vertices.clone(), density, args.graph_seed)?,
         _ => Graph::rb(args.vertices.clone(), args.graph_seed)?,
     };
     let file = args.path.as_deref().or(args.save_graph.as_deref());
@@ -84,11 +87,19 @@ pub fn run(args: Args) -> Result<Ending> {
     let time_limit =
         args.time_limit.or(args.training.trajectories.is_none().then_some(Duration::from_secs(20)));
     let sets = usize::from(args.sets);
+    let is_done = |search: &Search| {
+        let sizes: Vec<usize> =
+            search.sets().take(sets * usize::from(search.proved())).map(|set| set.len()).collect();
+        sizes.len() == sets && sizes[0] == sizes[sets - 1]
+    };
     // There is always one step, so that there is a set to give.
     while search.sets().next().is_none()
         || (!kepflow::interrupted()
             && time_limit.is_none_or(|limit| start.elapsed() < limit)
-            && args.training.trajectories.is_none_or(|last| search.steps() * batch < last))
+            && args
+                .training
+                .trajectories
+                .map_or_else(|| !is_done(&search), |last| search.steps() * batch < last))
     {
         session.record(|| search.advance(1))?;
         session.save(false, || search.checkpoint())?;
@@ -101,7 +112,7 @@ pub fn run(args: Args) -> Result<Ending> {
         (sets[0].len(), start.elapsed().as_secs_f64(), search.steps() * batch);
     if args.training.json {
         let generate = args.generate.map(|model| {
-            json!({"model": model, "vertices": args.vertices, "density": args.density, "seed": args.graph_seed})
+            json!({"model": model, "vertices": args.vertices, "density": is_er.then_some(density), "seed": args.graph_seed})
         });
         let time_limit = time_limit.map(|limit| limit.as_secs_f64());
         let own =

@@ -79,6 +79,8 @@ enum Ending {
     Done,
     /// What was not reached in time.
     OutOfTime(&'static str),
+    /// The input is itself the result of a run that was not finished.
+    Unproved(&'static str),
 }
 
 pub fn run() -> ExitCode {
@@ -118,6 +120,10 @@ pub fn run() -> ExitCode {
         }
         Ok(Ending::OutOfTime(what)) | Err(Error::OutOfTime(what)) => {
             output::tell(format_args!("out of time before {what}; raise --time-limit"));
+            ExitCode::from(3)
+        }
+        Ok(Ending::Unproved(message)) => {
+            output::tell(message);
             ExitCode::from(3)
         }
         Err(error) => {

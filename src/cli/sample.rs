@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Result<Ending> {
     let defaults = SampleSettings::default();
     let model = args.model.as_ref().map(Model::read).transpose()?;
     if args.raw {
-        return raw(&args, &model.or_else(|| Model::shipped(ModelKind::Paper)).expect("it is shipped"));
+        return raw(&args, &model.unwrap_or_else(Model::paper), start);
     }
     let of_paper = model.as_ref().is_some_and(|model| model.settings().policy != ModelKind::Flow);
     let policy = args.policy.as_deref().unwrap_or(if of_paper { "paper" } else { "flow" });
@@ -158,16 +158,24 @@ pub fn run(args: Args) -> Result<Ending> {
     })
 }
 
-fn raw(args: &Args, model: &Model) -> Result<Ending> {
-    let (rules, plans) = (args.pool.run.rules(), args.plans.unwrap_or(SampleSettings::default().plans));
-    SampleSettings { plans, ..SampleSettings::default() }.check()?;
-    let pool = args.pool.read()?;
-    let plans = model
-        .draw(&args.device.open()?, &pool, &rules, plans, args.pool.run.seed)
-        .map_err(|error| args.pool.blame(error))?;
+fn raw(args: &Args, model: &Model, start: Instant) -> Result<Ending> {
+    let (run, defaults) = (&args.pool.run, SampleSettings::default());
+    let mut settings = SampleSettings {
+        rules: run.rules(),
+        plans: args.plans.unwrap_or(defaults.plans),
+        seed: run.seed,
+        ..defaults
+    };
+    settings.check()?;
+    let (pool, gpu) = (args.pool.read()?, args.device.open()?);
+    settings.time_limit = run.time_left(start);
+    let plans = model.draw(&gpu, &pool, &settings).map_err(|error| args.pool.blame(error))?;
+    let (rules, converged) = (&settings.rules, plans.len() == settings.plans);
     if args.json {
-        let own = json!({"plans": plans.len(), "raw": true, "model": args.model.as_ref().map(|path| path.display().to_string())});
-        Document::new(args.pool.settings(own), json!({"plans": plans})).about(&pool).print()?;
+        let own = json!({"plans": settings.plans, "raw": true, "model": args.model.as_ref().map(|path| path.display().to_string())});
+        Document::new(args.pool.settings(own), json!({"plans": plans, "converged": converged}))
+            .about(&pool)
+            .print()?;
     } else {
         print(|out| {
             writeln!(
@@ -177,7 +185,7 @@ fn raw(args: &Args, model: &Model) -> Result<Ending> {
             plans.iter().zip(1..).try_for_each(|(plan, number)| output::plan(out, &number, plan))
         })?;
     }
-    Ok(Ending::Done)
+    Ok(if converged { Ending::Done } else { Ending::OutOfTime("all the plans were drawn") })
 }
 
 fn describe(progress: &Progress) -> String {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Ending;
-use super::args::{ReadArgs, finite, seconds, sources};
+use super::args::{ReadArgs, finite, refuse_idle, seconds, sources};
 use super::output::{Document, print};
 use super::training::{Resumable, TrainingArgs};
 
@@ -112,9 +112,18 @@ pub fn run(Args { paths, time_limit, slim, reading, training: mut args }: Args) 
     defaults.schedule = args.trajectories.unwrap_or(defaults.schedule).max(1);
     let pools = reading.pools(&paths)?;
     let mut session = args.open::<Model>(defaults, sources(&pools))?;
+    let (policy, Flags { entropy, clip, lambda, .. }) = (session.settings.policy, &args.changes);
+    refuse_idle([
+        (
+            entropy.is_some() && !matches!(policy, ModelKind::Ppo | ModelKind::PolicyGradient),
+            "--entropy needs the policy ppo or policy-gradient",
+        ),
+        (clip.is_some() && policy != ModelKind::Ppo, "--clip needs the policy ppo"),
+        (lambda.is_some() && policy != ModelKind::QLearning, "--lambda needs the policy q-learning"),
+    ])?;
     let gpu = args.device.open()?;
     let has_time = || !kepflow::interrupted() && time_limit.is_none_or(|limit| start.elapsed() < limit);
-    // Making and listing the pools cannot be cut short, so it gets a thread that can be left behind.
+    // Making the pools ready has no time limit of its own, so it gets a thread that can be left behind.
     let preparing = std::thread::spawn({
         let (gpu, pools, resumed, settings) =
             (gpu.clone(), pools.clone(), session.resumed.clone(), session.settings.clone());
@@ -178,6 +187,6 @@ pub fn run(Args { paths, time_limit, slim, reading, training: mut args }: Args) 
     Ok(if trajectories >= last {
         Ending::Done
     } else {
-        Ending::OutOfTime("the last trajectory; --resume goes on")
+        Ending::OutOfTime("the last trajectory (--resume goes on)")
     })
 }

@@ -1,4 +1,4 @@
-//! The flags and the loop that every command which trains shares.
+//! The flags, the curve and the checkpoints that every command which trains shares.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

@@ -107,7 +107,7 @@ impl Definition {
         let mut files = [source!["shared/loop_limit", "gflownet/states"], files].concat();
         files.extend(self.reward.as_ref().map(|_| source!["gflownet/host_reward"][0]));
         // The rules come last, so that a clash of names is shown in their file.
-        files.push(Source { name: &self.file, text: &self.wgsl, built_in: false });
+        files.push(Source { name: &self.file, text: &self.wgsl });
         gpu.kernels(&files, &[&self.all_constants()[..], constants].concat(), entries)
     }
 

@@ -13,8 +13,6 @@ use crate::{Error, Result};
 pub(crate) struct Source<'a> {
     pub name: &'a str,
     pub text: &'a str,
-    /// Whether it is one of kepflow's own files, whose loops are known to end.
-    pub built_in: bool,
 }
 
 /// The files under `shaders/` with these names, included at build time.
@@ -23,7 +21,6 @@ macro_rules! source {
         &[$($crate::gpu::Source {
             name: concat!("shaders/", $name, ".wgsl"),
             text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl")),
-            built_in: true,
         }),+]
     };
 }
@@ -65,6 +62,28 @@ impl Gpu {
         constants: &[(&str, usize)],
         entries: [&str; N],
     ) -> Result<[Kernel; N]> {
+        self.kernels_with(files, constants, entries, true)
+    }
+
+    /// The same, for shaders in which every loop has a bound. wgpu otherwise counts each loop's iterations, in case one
+    /// never ends, which can be a third of the work on a software driver. Try any new use on Mesa 22: it takes minutes to
+    /// compile some shaders without the count.
+    pub(crate) fn bounded_kernels<const N: usize>(
+        &self,
+        files: &[Source],
+        constants: &[(&str, usize)],
+        entries: [&str; N],
+    ) -> Result<[Kernel; N]> {
+        self.kernels_with(files, constants, entries, false)
+    }
+
+    fn kernels_with<const N: usize>(
+        &self,
+        files: &[Source],
+        constants: &[(&str, usize)],
+        entries: [&str; N],
+        counts_loops: bool,
+    ) -> Result<[Kernel; N]> {
         let lanes = [("LANES", self.lanes())];
         let declare = |(name, value): &(&str, usize)| format!("const {name} = {value}u; ");
         let mut text: String = constants.iter().chain(&lanes).map(declare).collect();
@@ -84,7 +103,7 @@ impl Gpu {
                 label,
                 source: wgpu::ShaderSource::Wgsl(text.as_str().into()),
             };
-            let shader = self.checked(|| self.module(descriptor, files))?;
+            let shader = self.checked(|| self.module(descriptor, counts_loops))?;
             for entry in entries {
                 compiled.insert(key(entry), self.compile(&shader, &module, &info, entry)?);
             }
@@ -102,13 +121,9 @@ impl Gpu {
         self.kernels(files, constants, [entry]).map(|[kernel]| kernel)
     }
 
-    /// wgpu counts every loop's iterations, in case one never ends. On a software driver that is a third of the work of
-    /// the kidney kernels, so they go without. The others keep it: Mesa 22 can take minutes to compile them otherwise.
     #[expect(unsafe_code, reason = "every other check stays on")]
-    fn module(&self, descriptor: wgpu::ShaderModuleDescriptor, files: &[Source]) -> wgpu::ShaderModule {
-        let loops_end = files.iter().all(|file| file.built_in)
-            && files.iter().any(|file| file.name.starts_with("shaders/kidney/lists"));
-        let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: !loops_end, ..Default::default() };
+    fn module(&self, descriptor: wgpu::ShaderModuleDescriptor, counts_loops: bool) -> wgpu::ShaderModule {
+        let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: counts_loops, ..Default::default() };
         // SAFETY: the count is left out only for shaders in which every loop has a bound.
         unsafe { self.device.create_shader_module_trusted(descriptor, checks) }
     }

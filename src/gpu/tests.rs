@@ -21,9 +21,7 @@ shader_struct! {
 
 #[test]
 fn a_struct_binds_only_if_naga_gives_it_the_same_layout() {
-    let [kernel] = gpu()
-        .kernels(&[Source { name: "pair.wgsl", text: SHADER, built_in: false }], &[], ["double"])
-        .unwrap();
+    let [kernel] = gpu().kernels(&[Source { name: "pair.wgsl", text: SHADER }], &[], ["double"]).unwrap();
     let mut stream = Stream::new(gpu()).unwrap();
     let pairs = gpu().upload("pairs", &[Pair { count: 1, size: 1.5 }]).unwrap();
     stream.run(&kernel, &[("pairs", &pairs)], 0_u32, [1, 1]).unwrap();
@@ -40,8 +38,8 @@ fn a_struct_binds_only_if_naga_gives_it_the_same_layout() {
 fn a_mistake_in_a_shader_is_shown_at_its_own_line() {
     let text = SHADER.replace("*= 2.0", "*= twice");
     let files = [
-        Source { name: "first.wgsl", text: "const ONE = 1;\n\n", built_in: false },
-        Source { name: "pair.wgsl", text: &text, built_in: false },
+        Source { name: "first.wgsl", text: "const ONE = 1;\n\n" },
+        Source { name: "pair.wgsl", text: &text },
     ];
     let error = gpu().kernels(&files, &[], ["double"]).unwrap_err().to_string();
     assert!(error.starts_with("pair.wgsl:5: ") && error.contains("twice"), "{error}");

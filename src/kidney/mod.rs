@@ -18,13 +18,14 @@ mod pool;
 mod sample;
 mod simulate;
 mod solve;
+mod training;
 mod value;
 
 pub use appraise::Candidate;
 pub use compare::{CompareSettings, Comparison, Embedding, Method, Row, Weights, bench_paper, compare};
 pub use generate::{Compatibility, Demography, Generator, Saidman, Uk};
 pub use lottery::{Drawn, Fairness, Lottery, LotterySettings, Prize, SavedLottery, draw, lottery};
-pub use model::{Model, ModelKind, TrainSettings, Training};
+pub use model::{Model, ModelKind, TrainSettings};
 pub use objective::{Custom, Objective};
 pub use optimise::status::Status;
 pub use plan::{Exchange, ExchangeKind, Plan, Transplant};
@@ -38,6 +39,7 @@ pub use simulate::{
     Arrivals, Design, Interval, MatchPolicy, Outcomes, Replicate, SimulateSettings, Study, Tally, simulate,
 };
 pub use solve::{Solution, SolveSettings, solve};
+pub use training::Training;
 pub use value::{Rules, Target, Value};
 
 const DEFAULT_TIME_LIMIT: std::time::Duration = std::time::Duration::from_secs(3600);

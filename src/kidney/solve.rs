@@ -48,6 +48,14 @@ pub struct Solution {
 }
 
 /// Finds an optimal plan and proves it so.
+///
+/// ```
+/// # use kepflow::kidney::{Pool, SolveSettings, solve};
+/// let pool = Pool::from_csv("donor,paired_recipient,recipient\nd1,r1,r2\nd2,r2,r1\nd2,r2,r3\nd3,r3,r2")?;
+/// let found = solve(&pool, &SolveSettings { list: Some(10), ..SolveSettings::default() })?;
+/// assert!(found.proved && found.optimum.to_f64() == 2.0 && found.plans.len() == 2);
+/// # Ok::<(), kepflow::Error>(())
+/// ```
 pub fn solve(pool: &Pool, settings: &SolveSettings) -> Result<Solution> {
     let SolveSettings { rules, list, by_recipients, time_limit } = settings;
     rules.check()?;

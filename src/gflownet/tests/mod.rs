@@ -231,11 +231,9 @@ fn the_most_extreme_random_numbers_still_pick_a_likely_action() {
             let high = to_unit(darts.kept_high);
             darts = Darts(low, high, keep(low), keep(high));
         }";
-    let files = [
-        &source!["shared/random", "shared/softmax"][..],
-        &[crate::gpu::Source { name: "test", text, built_in: false }],
-    ]
-    .concat();
+    let files =
+        [&source!["shared/random", "shared/softmax"][..], &[crate::gpu::Source { name: "test", text }]]
+            .concat();
     let darts = gpu().upload("darts", &[Darts { kept_high: u32::MAX, ..Darts::default() }]).unwrap();
     let mut stream = crate::gpu::Stream::new(gpu()).unwrap();
     stream.run(&gpu().kernel(&files, &[], "extremes").unwrap(), &[("darts", &darts)], 0_u32, [1, 1]).unwrap();

@@ -8,12 +8,12 @@ use rand::seq::IndexedRandom;
 
 use super::drawers::Drawer;
 use super::{Draw, Field};
+use crate::Result;
 use crate::kidney::optimise::enumerate;
 use crate::kidney::optimise::mip::{Answer, Goal};
 use crate::kidney::optimise::presolve::Presolved;
 use crate::kidney::{Model, Policy, Run, SampleSettings, Stage, Target, Value};
 use crate::train::Random;
-use crate::{Error, Result};
 
 /// The precision that `sample` is asked for. Its plans, not its chances, are what is compared.
 const PRECISION: f64 = 0.02;
@@ -62,7 +62,7 @@ impl Drawer for Solver<'_> {
             let gains: Vec<f64> = (0..exchanges.len()).map(gain).collect();
             match query.ask(Goal::Leaning(&gains), &self.field.deadline)? {
                 Answer::Found(plan) => Ok(self.field.adopt(exchanges, &plan)),
-                _ => Err(Error::Cancelled),
+                _ => Err(super::LATE),
             }
         };
         (0..count).map(plan).collect()
@@ -99,7 +99,7 @@ impl<'a> Trained<'a> {
         let mut run = Run::new(field.gpu, field.pool, &settings)?;
         run.advance_to(if corrected { Stage::Drawing } else { Stage::Estimating })?;
         field.keep_time()?;
-        Ok(Self { field, problem: run.problem().ok_or(Error::Cancelled)?, run, corrected })
+        Ok(Self { field, problem: run.problem().ok_or(super::LATE)?, run, corrected })
     }
 }
 

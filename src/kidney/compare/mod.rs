@@ -3,10 +3,11 @@
 mod bench;
 mod drawers;
 mod exact;
+mod raw;
 mod settings;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::Serialize;
 
@@ -17,13 +18,13 @@ use self::drawers::{Drawer, Learned, Packer};
 use self::exact::{Solver, Trained};
 use super::exchanges::Exchanges;
 use super::paper::Instance;
-use super::plan::Namer;
-use super::{Model, ModelKind, Plan, Pool, Rules, Value};
+use super::{Model, ModelKind, Pool, Value};
 use crate::deadline::Deadline;
 use crate::error::require;
 use crate::train::{Random, random_at};
 use crate::{Error, Gpu, Result, WeightedPoint, wasserstein};
 
+const LATE: Error = Error::OutOfTime("every method had drawn its plans");
 /// The optimal plans are doubled until no distance falls by this share, or there are so many times the draws.
 const IMPROVEMENT: f64 = 0.02;
 const MOST_REFERENCES: usize = 4;
@@ -99,7 +100,7 @@ struct Field<'a> {
 
 /// Draws plans by each method, and measures them against the optimal plans.
 ///
-/// Fails with [`Error::Cancelled`] at the time limit.
+/// Fails with [`Error::OutOfTime`] at the time limit.
 pub fn compare(gpu: &Gpu, pool: &Pool, settings: &CompareSettings) -> Result<Comparison> {
     let field = Field::new(gpu, pool, settings)?;
     let (exchanges, count) = (&field.instance.exchanges, settings.plans);
@@ -178,31 +179,12 @@ pub fn compare(gpu: &Gpu, pool: &Pool, settings: &CompareSettings) -> Result<Com
     }
 }
 
-impl Model {
-    /// Plans just as the model draws them, on any pool: with no solving, no training and no correction. They are
-    /// seldom optimal. A model of [`ModelKind::Flow`] only starts a training, and cannot do this.
-    pub fn draw(&self, gpu: &Gpu, pool: &Pool, rules: &Rules, count: usize, seed: u64) -> Result<Vec<Plan>> {
-        require(self.settings().policy != ModelKind::Flow, "a model for flow cannot draw without training")?;
-        let settings =
-            CompareSettings { rules: rules.clone(), seed, time_limit: Duration::MAX, ..Default::default() };
-        let field = Field::new(gpu, pool, &settings)?;
-        let (Instance { exchanges, origins, .. }, mut random) = (&field.instance, field.random(0));
-        let mut namer = Namer::new(pool, rules);
-        let plan = |draw: Draw| {
-            let members = |c| exchanges.members(c).iter().map(|&vertex| origins[vertex as usize]).collect();
-            namer.plan(draw.into_iter().map(members).collect::<Vec<Vec<u32>>>().iter().map(Vec::as_slice))
-        };
-        let draws = field.drawer(Method::Paper, Some(self), &mut random)?.draw(count, &mut random)?;
-        Ok(draws.into_iter().map(plan).collect())
-    }
-}
-
 impl<'a> Field<'a> {
     fn new(gpu: &'a Gpu, pool: &'a Pool, settings: &'a CompareSettings) -> Result<Self> {
         settings.check()?;
         require(pool.duties().is_empty(), "raw draws cannot keep to requirements")?;
         let deadline = Deadline::after(settings.time_limit);
-        let listed = Exchanges::list(pool, &settings.rules, &deadline)?.ok_or(Error::Cancelled)?;
+        let listed = Exchanges::list(pool, &settings.rules, &deadline)?.ok_or(LATE)?;
         let numbers = (0..listed.len()).map(|c| (listed.members(c).to_vec(), c)).collect();
         Ok(Self { gpu, pool, settings, deadline, instance: Instance::whole(pool, listed, true), numbers })
     }
@@ -213,7 +195,7 @@ impl<'a> Field<'a> {
     }
 
     fn keep_time(&self) -> Result<()> {
-        if self.deadline.passed() { Err(Error::Cancelled) } else { Ok(()) }
+        if self.deadline.passed() { Err(LATE) } else { Ok(()) }
     }
 
     /// The field's numbers for a plan of another list of the pool's exchanges.

@@ -10,9 +10,12 @@ use std::collections::{HashMap, VecDeque};
 use petgraph::Direction::Outgoing;
 
 use super::Exchanges;
-use crate::Result;
 use crate::deadline::Deadline;
 use crate::kidney::{Pool, Rules, Value};
+use crate::{Error, Result};
+
+/// Pricing chains takes time for each arc at each place in a chain, and room for each person there.
+const MOST_PLACES: usize = 20_000_000;
 
 /// How the vertices are numbered: the recipients, the altruists, the entries, the exits.
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +71,12 @@ impl Exchanges {
             || !has_more_walks(pool, pieces.limit, most_chains)
         {
             return Self::list(pool, rules, deadline);
+        }
+        if pieces.limit * pool.gifts().count().max(4 * pool.vertices()) > MOST_PLACES {
+            return Err(Error::Limit(format!(
+                "chains of up to {} are too long to price in a pool of this size; lower --max-chain",
+                pieces.limit
+            )));
         }
         let Some(cycles) = Self::search(pool, rules, false, deadline)? else { return Ok(None) };
         let mut all = Self { vertices: 3 * pool.vertices(), pieces: Some(pieces), ..cycles.blank() };

@@ -28,8 +28,6 @@ pub(crate) struct FlowCourse {
 }
 
 impl FlowCourse {
-    pub const ROUNDS: usize = 24;
-
     pub fn new(gpu: &Gpu, pools: Vec<Pool>, settings: &TrainSettings, random: &mut Random) -> Result<Self> {
         let mut packings = Vec::new();
         for pool in pools {
@@ -77,7 +75,7 @@ impl Course for FlowCourse {
             ));
         }
         let graphs = Graphs::new(gpu, graphs.iter().collect())?;
-        for _ in 0..Self::ROUNDS {
+        for _ in 0..TrainSettings::FLOW_ROUNDS {
             let mut gradients = Vec::new();
             for ((learner, packing, moves), start) in pupils.iter_mut().zip(starter.forward(stream, &graphs)?)
             {

@@ -177,13 +177,14 @@ impl FlowPolicy {
             let constants =
                 [&lists.constants()[..], &[("USED_WORDS", Rollouts::used_words(n)), ("RECORDS", records)]]
                     .concat();
-            gpu.kernel(
+            gpu.bounded_kernels(
                 &[&shared[..], source!["shared/opaque_args", "kidney/spans", "kidney/rollout"]].concat(),
                 &constants,
-                "rollout",
+                ["rollout"],
             )
+            .map(|[kernel]| kernel)
         };
-        let backward = gpu.kernels(
+        let backward = gpu.bounded_kernels(
             &[&shared[..], source!["kidney/backward"]].concat(),
             &[&lists.constants()[..], &[("BATCH", size)]].concat(),
             [

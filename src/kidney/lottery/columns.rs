@@ -24,6 +24,8 @@ const FROM_BANK: usize = 48;
 const NOISY: usize = 16;
 /// Each of those is made of the exchanges of so many plans.
 const PARENTS: usize = 12;
+/// Enough for most proofs, and about a second at 1,000 recipients.
+const FIRST_PATIENCE: u64 = 3000;
 /// The largest gain of a row, as the MIP sees it, and the parts that each unit of it is counted in.
 const GAIN_SCALE: f64 = 1e3;
 const PARTS: f64 = 1e7;
@@ -43,6 +45,9 @@ pub(super) struct Columns<'a> {
     complete: bool,
     /// Whether time ran out before a proof.
     pub stopped: bool,
+    /// The simplex steps that one search for a column may take, and whether any has given up.
+    pub patience: u64,
+    pub gave_up: bool,
     random: Random,
 }
 
@@ -65,7 +70,18 @@ impl<'a> Columns<'a> {
             .filter(|&vertex| covered[vertex] && statuses[vertex] != Status::Always)
             .collect();
         let (bank, active, random) = (IndexMap::new(), BTreeSet::new(), Random::seed_from_u64(seed));
-        let mut columns = Self { problem, deadline, rows, bank, active, complete, stopped: false, random };
+        let mut columns = Self {
+            problem,
+            deadline,
+            rows,
+            bank,
+            active,
+            complete,
+            stopped: false,
+            patience: FIRST_PATIENCE,
+            gave_up: false,
+            random,
+        };
         columns.active = first.into_iter().map(|plan| columns.add(plan.clone())).collect();
         for plan in plans {
             columns.add(plan.clone());
@@ -102,6 +118,7 @@ impl<'a> Columns<'a> {
             self.stopped |= self.deadline.passed();
             let new = if self.stopped { Vec::new() } else { self.price(&solved)? };
             if new.is_empty() {
+                self.stopped |= self.gave_up && self.deadline.passed();
                 return Ok(solved);
             }
             // Idle columns go back to the bank, but only after a gain, so that the rounds cannot go in a circle. Those
@@ -168,8 +185,8 @@ impl<'a> Columns<'a> {
             let floors = [&problem.floors[..], &[floor]].concat();
             let query =
                 Query { exchanges: &exchanges, floors: &floors, prices: &prices, ..problem.on_target() };
-            let answer = query.find(self.deadline)?;
-            self.stopped |= matches!(answer, Answer::Stopped(_));
+            let answer = query.find_within(self.patience, self.deadline)?;
+            self.gave_up |= floor == least && matches!(answer, Answer::Stopped(_));
             if let Some(plan) = answer.plan() {
                 return Ok(Some(self.add(plan)));
             }

@@ -118,8 +118,16 @@ pub struct Lottery {
 
 /// Builds the fairest lottery over the optimal plans, or those within a slack.
 ///
-/// With a `gpu` the sampler supplies plans in bulk. Without one the MIP finds them all, and a uniform lottery is
+/// With a `gpu` the sampler supplies plans in bulk. Without one the solver finds them all, and a uniform lottery is
 /// possible only if there are at most 200,000 plans.
+///
+/// ```
+/// # use kepflow::kidney::{LotterySettings, Pool, lottery};
+/// let pool = Pool::from_csv("donor,paired_recipient,recipient\nd1,r1,r2\nd2,r2,r1\nd2,r2,r3\nd3,r3,r2")?;
+/// let found = lottery(None, &pool, &LotterySettings::default())?;
+/// assert!(found.proved && (found.least_chance - 0.5).abs() < 1e-6);
+/// # Ok::<(), kepflow::Error>(())
+/// ```
 pub fn lottery(gpu: Option<&Gpu>, pool: &Pool, settings: &LotterySettings) -> Result<Lottery> {
     settings.check()?;
     let (deadline, sampling) = (Deadline::after(settings.time_limit), settings.sampling());
@@ -175,7 +183,7 @@ pub fn lottery(gpu: Option<&Gpu>, pool: &Pool, settings: &LotterySettings) -> Re
             rules::imitate(&mut columns, &sample.chances.iter().map(|own| own.chance).collect::<Vec<_>>())?,
             sample.converged,
         ),
-        (rule, None) => (rules::optimise(&mut columns, rule, &statuses)?, !columns.stopped),
+        (rule, None) => rules::optimise(&mut columns, rule, &statuses)?,
     };
     let tickets = draw::issue(shares);
     let mut held = vec![0; recipients];

@@ -9,7 +9,24 @@ use crate::{Error, Result};
 /// What it costs for the floors to sink. The next is tried if they do.
 const PENALTIES: [f64; 4] = [3e2, 3e3, 3e4, 3e5];
 
-pub(super) fn optimise(columns: &mut Columns, rule: Fairness, statuses: &[Status]) -> Result<Shares> {
+/// The fairest lottery, and whether that is proved.
+///
+/// One proof can take longer than all the rest. So a pass goes on without those that are slow, and the next has more
+/// patience. If time runs out, there is then a lottery that has been through every step.
+pub(super) fn optimise(columns: &mut Columns, rule: Fairness, statuses: &[Status]) -> Result<(Shares, bool)> {
+    let mut last = None;
+    loop {
+        let shares = pass(columns, rule, statuses)?;
+        if columns.stopped {
+            return Ok((last.unwrap_or(shares), false));
+        } else if !std::mem::take(&mut columns.gave_up) {
+            return Ok((shares, true));
+        }
+        (last, columns.patience) = (Some(shares), columns.patience.saturating_mul(16));
+    }
+}
+
+fn pass(columns: &mut Columns, rule: Fairness, statuses: &[Status]) -> Result<Shares> {
     let certain = statuses.iter().filter(|&&status| status == Status::Always).count();
     let solved = match rule {
         _ if columns.rows.is_empty() => raise(columns, &[])?,

@@ -1,33 +1,43 @@
-//! Models that serve many pools: their settings, their training and their files.
+//! Models that serve many pools: their settings and their files.
 
 mod settings;
-mod training;
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 pub use settings::{ModelKind, TrainSettings};
-pub(super) use training::Course;
-pub use training::Training;
 
-use crate::nn::Store;
+use crate::gpu::Stream;
+use crate::nn::{Adam, Parameters, Store};
+use crate::train::{Random, Summary};
 use crate::{Destination, Result};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Run {
-    settings: TrainSettings,
-    /// The SHA-256 of the pools that were given.
-    pools: String,
-    steps: u64,
-    /// The optimiser's steps, of which one of ours may hold several.
-    updates: u64,
+/// How one kind of model takes a step.
+pub(crate) trait Course: Send {
+    /// Leaves the step's summary in one of the loss's slots.
+    fn step(&mut self, stream: &mut Stream, random: &mut Random, rate: f32, slot: usize) -> Result<()>;
+
+    fn summaries(&mut self, stream: &mut Stream, count: usize) -> Result<Vec<Summary>>;
+
+    /// All that changes from step to step.
+    fn state(&mut self) -> (&Parameters, &mut Adam);
 }
 
-/// A network's parameters, with the run that made them. [`Training`] makes one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Run {
+    pub settings: TrainSettings,
+    /// The SHA-256 of the pools that were given.
+    pub pools: String,
+    pub steps: u64,
+    /// The optimiser's steps, of which one of ours may hold several.
+    pub updates: u64,
+}
+
+/// A network's parameters, with the run that made them. [`Training`](super::Training) makes one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    run: Run,
+    pub(super) run: Run,
     pub(super) store: Store,
 }
 
@@ -53,7 +63,8 @@ impl Model {
         )
     }
 
-    pub(super) fn paper() -> Self {
+    /// The shipped model of [`ModelKind::Paper`].
+    pub fn paper() -> Self {
         Self::shipped(ModelKind::Paper).expect("it is shipped")
     }
 

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::error::require;
-use crate::kidney::flow::FlowCourse;
 use crate::kidney::{Objective, Rules};
 
 /// What a model is, and how it learns.
@@ -25,7 +24,7 @@ pub enum ModelKind {
     PolicyGradient,
 }
 
-/// The settings of a [`Training`](super::Training). [`new`](Self::new) gives each kind its tuned values.
+/// The settings of a [`Training`](crate::kidney::Training). [`new`](Self::new) gives each kind its tuned values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrainSettings {
     /// The kind of model.
@@ -62,6 +61,9 @@ pub struct TrainSettings {
 }
 
 impl TrainSettings {
+    /// The batches that each pool gets in one step for [`ModelKind::Flow`].
+    pub(crate) const FLOW_ROUNDS: usize = 24;
+
     /// The defaults for a kind of model.
     pub fn new(policy: ModelKind) -> Self {
         let paper = Self {
@@ -121,10 +123,10 @@ impl TrainSettings {
 
     /// The trajectories that one step draws.
     pub fn trajectories_in_a_step(&self) -> u64 {
-        (self.pools * self.each * if self.policy == ModelKind::Flow { FlowCourse::ROUNDS } else { 1 }) as u64
+        (self.pools * self.each * if self.policy == ModelKind::Flow { Self::FLOW_ROUNDS } else { 1 }) as u64
     }
 
-    pub(super) fn rate_at(&self, step: u64) -> f32 {
+    pub(crate) fn rate_at(&self, step: u64) -> f32 {
         let left = 1.0 - (step * self.trajectories_in_a_step()) as f64 / self.schedule as f64;
         (self.learning_rate * (1.5 * left).clamp(0.02, 1.0)) as f32
     }

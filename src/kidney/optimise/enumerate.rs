@@ -95,6 +95,7 @@ impl Lister<'_> {
     fn by_exchanges(&mut self) -> Result<bool> {
         self.add(self.problem.best.clone());
         if self.problem.exchanges.pieces.is_some() {
+            self.regrow();
             self.wander();
         }
         let mut pending = vec![(Vec::new(), Some(self.problem.best.clone()))];
@@ -128,6 +129,30 @@ impl Lister<'_> {
             self.add(witness);
         }
         Ok(true)
+    }
+
+    /// Adds the plans that differ from a known one only in the last arc of a chain. In a dense pool they are many, and
+    /// the other searches come upon few of them.
+    fn regrow(&mut self) {
+        let (problem, mut next) = (self.problem, 0);
+        let exchanges = &problem.exchanges;
+        while let Some(plan) = self.plans.get(next).cloned().filter(|_| !self.must_stop()) {
+            let (groups, matched) = (exchanges.group(&plan), exchanges.matched(&plan));
+            for &last in groups.iter().filter_map(|items| items.last()).filter(|&&c| exchanges.is_arc(c)) {
+                let from_giver = self.holding[exchanges.members(last)[2] as usize].clone();
+                for arc in from_giver
+                    .into_iter()
+                    .filter(|&c| exchanges.is_arc(c) && !matched[exchanges.members(c)[0] as usize])
+                {
+                    let items = groups.iter().flatten().map(|&c| if c == last { arc } else { c });
+                    let plan = exchanges.with_rests(items.collect());
+                    if exchanges.reaches(&plan, &problem.floors) {
+                        self.add(plan);
+                    }
+                }
+            }
+            next += 1;
+        }
     }
 
     /// Adds plans by local search, for as long as that finds new ones. Among arcs, a depth-first search seldom does.

@@ -171,7 +171,10 @@ impl Prices {
     /// What a plan with at least these values can spend, with room for round-off.
     pub fn gap(&self, floors: &[i64]) -> f64 {
         let total: f64 = self.vertices.iter().sum();
-        total - self.weigh(floors) + 1e-11 * total + 1e-9
+        // With scores below 0, the levels' terms can be large and all but cancel.
+        let size: f64 =
+            self.levels.iter().zip(floors).map(|(weight, &floor)| (weight * floor as f64).abs()).sum();
+        total - self.weigh(floors) + 1e-11 * total + 1e-13 * size + 1e-9
     }
 
     /// The exchanges that a plan with at least these values can afford.

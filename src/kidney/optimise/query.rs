@@ -116,10 +116,16 @@ impl Query<'_> {
     }
 
     /// Any one of the plans, or the proof that there is none.
+    pub fn find(self, deadline: &Deadline) -> Result<Answer> {
+        self.find_within(u64::MAX, deadline)
+    }
+
+    /// The same, unless that takes more than about so many simplex steps.
     ///
-    /// Local search is quickest where plans are many, branch and bound where they are few or none, and a dive where columns
-    /// are too many for that. Chains that cannot be listed go to the MIP as arcs. They take turns, with twice the work in each round. Work is counted in steps, so a run repeats exactly.
-    pub fn find(mut self, deadline: &Deadline) -> Result<Answer> {
+    /// Local search is quickest where plans are many, branch and bound where they are few or none, and a dive where
+    /// columns are too many for that. Chains that cannot be listed go to the MIP as arcs. They take turns, with twice the
+    /// work in each round. Work is counted in steps, so a run repeats exactly.
+    pub fn find_within(mut self, mut patience: u64, deadline: &Deadline) -> Result<Answer> {
         if !self.tighten() {
             return Ok(Answer::Impossible);
         }
@@ -130,7 +136,11 @@ impl Query<'_> {
             if let Some(plan) = Repair::new(&self, self.near, round).run(&mut steps, deadline) {
                 return Ok(Answer::Found(plan));
             }
-            let (most, mut steps) = (MIP_COLUMNS << round, MIP_STEPS << round);
+            let (most, mut steps) = (MIP_COLUMNS << round, patience.min(MIP_STEPS << round));
+            if steps == 0 {
+                break;
+            }
+            patience -= steps;
             if tree.is_none() && open.len() <= most {
                 tree = self.columns(most).map(|columns| Tree::new(&self, columns, deadline)).transpose()?;
             }

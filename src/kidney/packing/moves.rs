@@ -70,10 +70,10 @@ impl Moves {
             "kidney/spans",
             "kidney/sweep"
         ];
-        let sweep = gpu.kernel(files, &constants, "sweep")?;
+        let [sweep] = gpu.bounded_kernels(files, &constants, ["sweep"])?;
         let files =
             source!["shared/objects", "kidney/lists", "kidney/exchanges", "kidney/spans", "kidney/appraise"];
-        let appraise = gpu.kernel(files, &constants, "appraise")?;
+        let [appraise] = gpu.bounded_kernels(files, &constants, ["appraise"])?;
         Ok(Self {
             vertices: packing.vertices(),
             dispatches: lists.dispatches(loop_budget),

@@ -20,6 +20,7 @@ use crate::kidney::{Donor, LotterySettings, Plan, Pool, Recipient, Run, SampleSe
 use crate::train::{Random, random_at};
 use crate::{Error, Gpu, Result};
 
+const LATE: Error = Error::OutOfTime("the replicate was over");
 /// Up to so many optimal plans, a uniform draw is from their list.
 const MOST_LISTED: usize = 50_000;
 
@@ -131,7 +132,7 @@ impl<'a> History<'a> {
         let (seed, time_limit) = (random.random(), deadline.left());
         let optimal = || {
             let problem = Presolved::new(pool, rules, Target::Optimal.slack(), deadline)?;
-            if problem.proved { Ok(problem) } else { Err(Error::Cancelled) }
+            if problem.proved { Ok(problem) } else { Err(LATE) }
         };
         let mut namer = Namer::new(pool, rules);
         let plan = match policy {
@@ -145,7 +146,7 @@ impl<'a> History<'a> {
                 found.plans[holder(&found.plans, random.random_range(0..TICKETS))].plan.clone()
             }
             MatchPolicy::Greedy => {
-                let exchanges = Exchanges::list(pool, rules, deadline)?.ok_or(Error::Cancelled)?;
+                let exchanges = Exchanges::list(pool, rules, deadline)?.ok_or(LATE)?;
                 let nothing = vec![0; exchanges.levels()];
                 let mut order: Vec<usize> =
                     (0..exchanges.len()).filter(|&c| exchanges.values(c) > &nothing[..]).collect();
@@ -169,7 +170,7 @@ impl<'a> History<'a> {
                             ..Default::default()
                         };
                         let run = Run::on(gpu, pool, &settings, Arc::new(problem))?;
-                        run.complete(|_| ControlFlow::Continue(()))?.plans.pop().ok_or(Error::Cancelled)?
+                        run.complete(|_| ControlFlow::Continue(()))?.plans.pop().ok_or(LATE)?
                     }
                     _ => {
                         return Err(Error::NoAdapter(format!(
@@ -179,6 +180,6 @@ impl<'a> History<'a> {
                 }
             }
         };
-        if deadline.passed() { Err(Error::Cancelled) } else { Ok(plan) }
+        if deadline.passed() { Err(LATE) } else { Ok(plan) }
     }
 }

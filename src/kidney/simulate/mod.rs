@@ -171,7 +171,7 @@ pub fn simulate(
         while let Some(&number) = numbers.get(next.fetch_add(1, Ordering::Relaxed)) {
             let replicate = History::new(settings, number).and_then(|history| history.live(gpu, &deadline));
             match replicate.inspect_err(|_| deadline.cancel()) {
-                Err(Error::Cancelled) => break,
+                Err(Error::OutOfTime(_)) => break,
                 replicate => replicates.push(replicate?),
             }
             done(finished.fetch_add(1, Ordering::Relaxed));

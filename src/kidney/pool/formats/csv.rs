@@ -127,6 +127,8 @@ pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
             pool.arc(donor, recipient, scores[row].unwrap_or(1.0)).map_err(|error| at_line(line, error))?;
         }
     }
+    let is_blank = !scored && !giving.is_empty() && table.place(SCORE)?.is_some();
+    pool.note("this column holds no number, so every score is 1", is_blank.then_some("score"));
     pool.note("these columns are ignored", table.others(&[&WRITTEN[..], &[GROUPS[1], PRAS[1]]].concat()));
     Ok(pool)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rand::SeedableRng;
 use sha2::{Digest, Sha256};
 
-use super::{Model, ModelKind, Run, TrainSettings};
+use super::model::{Course, Model, ModelKind, Run, TrainSettings};
 use crate::deadline::Deadline;
 use crate::error::require;
 use crate::eval::Throughput;
@@ -15,20 +15,9 @@ use crate::kidney::exchanges::Exchanges;
 use crate::kidney::flow::FlowCourse;
 use crate::kidney::paper::{Instance, PaperCourse};
 use crate::kidney::{Generator, Pool};
-use crate::nn::{Adam, Parameters, Store};
-use crate::train::{Criterion, Random, Summary, random_at};
+use crate::nn::Store;
+use crate::train::{Criterion, Random, random_at};
 use crate::{Error, Gpu, Result, input};
-
-/// How one kind of model takes a step.
-pub(crate) trait Course: Send {
-    /// Leaves the step's summary in one of [`Criterion::SUMMARIES`] slots.
-    fn step(&mut self, stream: &mut Stream, random: &mut Random, rate: f32, slot: usize) -> Result<()>;
-
-    fn summaries(&mut self, stream: &mut Stream, count: usize) -> Result<Vec<Summary>>;
-
-    /// All that changes from step to step.
-    fn state(&mut self) -> (&Parameters, &mut Adam);
-}
 
 /// A [`Model`] being trained.
 ///
