@@ -3,7 +3,7 @@
 use super::mip::{Answer, Goal};
 use super::prices::{Column, Prices};
 use super::query::Query;
-
+use super::walks::Walks;
 use crate::deadline::Deadline;
 use crate::kidney::exchanges::Exchanges;
 use crate::kidney::plan::Namer;
@@ -146,11 +146,35 @@ impl Presolved {
         self.prices.iter_mut().for_each(|prices| prices.vertices.truncate(self.exchanges.vertices));
     }
 
-    /// Packs exchanges in order of their share in the LP's optimum, and keeps the plan if it is the best so far.
+    /// Packs exchanges in order of their share in the LP's optimum, and keeps the plan if it is the best so far. A walk
+    /// seldom fits, so chains in pieces are then made as long as they can be.
     fn round(&mut self, mut columns: Vec<Column>) {
         columns.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let plan = self.exchanges.pack(columns.iter().map(|column| &column.0[..]));
-        self.offer(self.exchanges.with_rests(plan));
+        let exchanges = &self.exchanges;
+        let mut plan = exchanges.pack(columns.iter().map(|column| &column.0[..]));
+        if let Some((walks, pieces)) =
+            Walks::new(exchanges, &self.prices[self.floors.len()]).zip(exchanges.pieces)
+        {
+            let (mut chains, cycles): (Vec<_>, Vec<_>) =
+                exchanges.group(&plan).into_iter().partition(|items| exchanges.is_arc(items[0]));
+            chains.iter_mut().for_each(|chain| chain.truncate(pieces.limit));
+            let mut held = exchanges.matched(&[cycles.concat(), chains.concat()].concat());
+            let mut ends: Vec<_> = chains
+                .into_iter()
+                .map(|chain| (exchanges.people(&chain).last().unwrap_or(0), chain))
+                .collect();
+            ends.extend(
+                (pieces.recipients..pieces.people)
+                    .filter(|&own| !held[own as usize])
+                    .map(|own| (own, Vec::new())),
+            );
+            plan = cycles.concat();
+            for (last, mut chain) in ends {
+                walks.extend(&mut chain, last as usize, &mut held);
+                plan.extend(chain);
+            }
+        }
+        self.offer(exchanges.with_rests(plan));
     }
 
     fn offer(&mut self, plan: Vec<usize>) {

@@ -29,18 +29,74 @@ pub(crate) struct Prices {
 
 impl Prices {
     /// Prices that bound the level after those held at `optima`, which `plan` reaches, and the LP's columns.
-    ///
-    /// Where exchanges are many, the LP has only some. Each round adds, for each vertex, those whose reduced costs are
-    /// most negative. Chains in pieces come in as whole walks.
     pub fn solve(
         exchanges: &Exchanges,
         optima: &[i64],
         plan: &[usize],
         deadline: &Deadline,
     ) -> Result<(Self, Vec<Column>)> {
-        let (count, level) = (exchanges.len(), optima.len());
         let whole: Vec<usize> =
-            (0..count).filter(|&c| matches!(exchanges.piece(c), Piece::Whole(_))).collect();
+            (0..exchanges.len()).filter(|&c| matches!(exchanges.piece(c), Piece::Whole(_))).collect();
+        let (mut prices, columns) = match Self::of_arcs(exchanges, optima, plan, deadline)? {
+            Some(found) => found,
+            None => Self::generate(exchanges, &whole, optima, plan, deadline)?,
+        };
+        for c in whole {
+            let shortfall = -prices.reduced_cost(exchanges, c);
+            prices.vertices[exchanges.members(c)[0] as usize] += shortfall.max(0.0);
+        }
+        if let Some((walks, pieces)) = Walks::new(exchanges, &prices).zip(exchanges.pieces) {
+            for (price, gain) in
+                prices.vertices.iter_mut().zip(walks.gains()).skip(pieces.recipients as usize)
+            {
+                *price = price.max(gain);
+            }
+        }
+        Ok((prices, columns))
+    }
+
+    /// Where the limit on chains is too high to matter, walks are long and tell little. The LP then has the arcs
+    /// themselves, with a reward for each entry that is held, and a recipient's price takes in those of their ports.
+    fn of_arcs(
+        exchanges: &Exchanges,
+        optima: &[i64],
+        plan: &[usize],
+        deadline: &Deadline,
+    ) -> Result<Option<(Self, Vec<Column>)>> {
+        let Some(pieces) = exchanges.pieces else { return Ok(None) };
+        let room = ((pieces.people - pieces.recipients) as usize * pieces.limit) as f64;
+        if room < 0.7 * f64::from(pieces.recipients) {
+            return Ok(None);
+        }
+        let (level, entries, mut rewarded) = (optima.len(), exchanges.entries(), exchanges.blank());
+        let reward = 4 * (0..exchanges.len()).map(|c| exchanges.values(c)[level].abs()).fold(1, i64::max);
+        for c in 0..exchanges.len() {
+            let mut values = exchanges.values(c).to_vec();
+            values[level] +=
+                reward * exchanges.members(c).iter().filter(|&&v| entries[v as usize]).count() as i64;
+            rewarded.push(exchanges.members(c).iter().copied(), values);
+        }
+        let (mut prices, columns) = Self::solve(&rewarded, optima, plan, deadline)?;
+        for recipient in 0..pieces.recipients {
+            let ports = [pieces.entry(recipient), pieces.exit(recipient)];
+            let own: f64 = ports.map(|port| std::mem::take(&mut prices.vertices[port as usize])).iter().sum();
+            let price = &mut prices.vertices[recipient as usize];
+            *price = (*price + own - reward as f64).max(0.0);
+        }
+        let arcs: f64 = columns.iter().filter(|own| exchanges.is_arc(own.0[0])).map(|own| own.1).sum();
+        Ok((1.3 * arcs <= room || pieces.limit == pieces.recipients as usize).then_some((prices, columns)))
+    }
+
+    /// Where exchanges are many, the LP has only some. Each round adds, for each vertex, those whose reduced costs are
+    /// most negative. Chains in pieces come in as whole walks.
+    fn generate(
+        exchanges: &Exchanges,
+        whole: &[usize],
+        optima: &[i64],
+        plan: &[usize],
+        deadline: &Deadline,
+    ) -> Result<(Self, Vec<Column>)> {
+        let (count, level) = (exchanges.len(), optima.len());
         // Each column is the items that make it.
         let mut columns: IndexSet<Vec<usize>> = exchanges.group(plan).into_iter().collect();
         if whole.len() <= ALL_AT_ONCE * exchanges.vertices {
@@ -53,23 +109,12 @@ impl Prices {
         let scale = (0..count).map(|c| exchanges.values(c)[level].abs()).fold(1, i64::max) as f64;
         for round in 0.. {
             let known = columns.len();
-            prices.add_columns(exchanges, &whole, scale, round, &mut columns);
+            prices.add_columns(exchanges, whole, scale, round, &mut columns);
             if round > 0 && (columns.len() == known || deadline.passed()) {
                 break;
             }
             (prices, shares) = Self::solve_all(&exchanges.join(&columns), optima, deadline)?;
             prices.vertices.resize(exchanges.vertices, 0.0);
-        }
-        for c in whole {
-            let shortfall = -prices.reduced_cost(exchanges, c);
-            prices.vertices[exchanges.members(c)[0] as usize] += shortfall.max(0.0);
-        }
-        if let Some((walks, pieces)) = Walks::new(exchanges, &prices).zip(exchanges.pieces) {
-            for (price, gain) in
-                prices.vertices.iter_mut().zip(walks.gains()).skip(pieces.recipients as usize)
-            {
-                *price = price.max(gain);
-            }
         }
         Ok((prices, columns.into_iter().zip(shares).collect()))
     }

@@ -96,6 +96,18 @@ impl Walks {
         })
     }
 
+    /// Lengthens a chain, given by its items, through recipients who are not `held`, from its `last` person on. Each arc
+    /// is the one with the cheapest walk ahead of it.
+    pub fn extend(&self, chain: &mut Vec<usize>, mut last: usize, held: &mut [bool]) {
+        while let Some(left) = self.pieces.limit.checked_sub(chain.len() + 1) {
+            let cost = |arc: &Arc| arc.cost + self.ahead[left][arc.to].0;
+            let open = self.outgoing[last].iter().map(|&index| self.arcs[index]).filter(|arc| !held[arc.to]);
+            let Some(arc) = open.min_by(|a, b| cost(a).total_cmp(&cost(b))) else { break };
+            (last, held[arc.to]) = (arc.to, true);
+            chain.push(arc.item);
+        }
+    }
+
     /// Every chain that costs at most `gap`, as items, or `None` if there may be over `most`.
     pub fn affordable(&self, gap: f64, most: usize) -> Option<Vec<Vec<usize>>> {
         let (mut chains, mut steps) = (Vec::new(), 0);
