@@ -37,6 +37,11 @@ impl Deadline {
         Self::after(Duration::MAX)
     }
 
+    /// A deadline that comes when half of what is left has gone.
+    pub fn halved(&self) -> Self {
+        Self { limit: self.limit - self.limit.saturating_sub(self.elapsed()) / 2, ..self.clone() }
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.start.elapsed()
     }

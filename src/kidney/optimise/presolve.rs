@@ -31,6 +31,8 @@ pub(crate) struct Presolved {
     pub scouts: Vec<Vec<usize>>,
     /// Whether it is proved that the scouts use every exchange that is left.
     pub scouted: bool,
+    /// Whether the scouts are few and that is not proved, so that nothing could show a family of plans to be missing.
+    pub unexplored: bool,
     /// The least value of a plan on target, at each level that has one.
     pub floors: Vec<i64>,
     /// The prices that bound each level.
@@ -66,6 +68,7 @@ impl Presolved {
             best,
             scouts: Vec::new(),
             scouted: false,
+            unexplored: false,
             floors: Vec::new(),
             prices: Vec::new(),
         };

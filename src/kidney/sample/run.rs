@@ -16,6 +16,9 @@ use crate::kidney::plan::Namer;
 use crate::kidney::{Pool, Status};
 use crate::{Error, Estimate, Gpu, Result};
 
+/// Each recipient's status, and the plans that were found on the way.
+type Proof = (Vec<Status>, Vec<Vec<usize>>);
+
 /// What a run is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -38,7 +41,7 @@ pub enum Stage {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// The present stage. A run may go back from estimating to training.
+    /// The present stage. A run may go back to training.
     pub stage: Stage,
     /// About how much of this stage is done, from 0 to 1, where that can be told.
     pub share: Option<f64>,
@@ -67,7 +70,7 @@ pub struct Run {
     deadline: Deadline,
     stage: Stage,
     solving: Background<Arc<Presolved>>,
-    proving: Option<Background<Vec<Status>>>,
+    proving: Option<Background<Proof>>,
     problem: Option<Arc<Presolved>>,
     /// Absent while solving, and when presolve leaves nothing to choose.
     pub(super) sampler: Option<Sampler>,
@@ -261,10 +264,27 @@ impl Run {
             }
             seen.truncate(self.pool.recipients().len());
             let deadline = self.deadline.clone();
-            Background::spawn(move || status::prove(&problem, seen, &mut Vec::new(), false, &deadline))
+            Background::spawn(move || {
+                let mut plans = Vec::new();
+                Ok((status::prove(&problem, seen, &mut plans, false, &deadline)?, plans))
+            })
         });
-        let Some(statuses) = proving.poll()? else { return Ok(Stage::Proving) };
-        self.statuses = statuses;
+        let Some((statuses, plans)) = proving.poll()? else { return Ok(Stage::Proving) };
+        self.proving = None;
+        // A proof that is done again may be cut short.
+        self.statuses
+            .iter_mut()
+            .zip(statuses)
+            .filter(|own| own.1 != Status::Unknown)
+            .for_each(|(own, new)| *own = new);
+        // Those plans treat someone as no draw did, so they may be of a family that the policies lack.
+        if let Some(sampler) = self.sampler.as_mut().filter(|_| !self.out_of_time && !plans.is_empty()) {
+            let scouts: Vec<_> = plans.iter().map(|plan| sampler.packing.holders(plan)).collect();
+            if !sampler.knows(scouts)? {
+                self.plans = Plans::default();
+                return Ok(Stage::Training);
+            }
+        }
         Ok(Stage::Done)
     }
 
@@ -311,7 +331,10 @@ impl Run {
             log_z: log_z.map(|(value, stderr)| Estimate { value: value + log_best, stderr: widen(stderr) }),
             chances: chances.collect(),
             plans: self.plans.found.iter().map(|plan| problem.plan(&mut namer, plan)).collect(),
-            converged: problem.proved && !self.out_of_time && !self.statuses.contains(&Status::Unknown),
+            converged: problem.proved
+                && !self.out_of_time
+                && !problem.unexplored
+                && !self.statuses.contains(&Status::Unknown),
             diagnostics: Diagnostics {
                 adapter: self.gpu.adapter().to_string(),
                 exchanges: problem.listed,

@@ -103,18 +103,20 @@ impl Sampler {
             Verdict::Misses(policy) => self.merge(self.veteran.unwrap_or(1 - policy))?,
             // Two policies that know the target only from the same scouts may agree on a small part of it.
             Verdict::Converged if !self.has_witness() => self.merge(self.veteran.unwrap_or(0))?,
-            Verdict::Converged => {
-                let strangers = self.unknown_scouts()?;
-                if strangers.is_empty() {
-                    return Ok(true);
-                }
-                for learner in &mut self.learners {
-                    learner.teach(&mut self.stream, &strangers)?;
-                }
-            }
+            Verdict::Converged => return self.knows(self.packing.scouts.clone()),
         }
         self.start_afresh();
         Ok(false)
+    }
+
+    /// Whether the estimates allow for these plans, which a search has found. If not, the policies are taught them.
+    pub fn knows(&mut self, scouts: Vec<Vec<u32>>) -> Result<bool> {
+        let strangers = self.unknown(scouts)?;
+        if !strangers.is_empty() {
+            self.learners.iter_mut().try_for_each(|learner| learner.teach(&mut self.stream, &strangers))?;
+            self.start_afresh();
+        }
+        Ok(strangers.is_empty())
     }
 
     /// Sets the estimates aside, for policies that are about to change.
@@ -140,9 +142,9 @@ impl Sampler {
     /// The second cross-check, against a witness that owes nothing to the policies: the scouts that are so unlikely
     /// under them that a large family like them would have gone undrawn. Each is polished first, since a search may
     /// end on a rare plan of a well-known family.
-    fn unknown_scouts(&mut self) -> Result<Vec<Vec<u32>>> {
-        let count = self.packing.scouts.len().min(self.draws.capacity);
-        self.draws.write(&mut self.stream, self.packing.scouts[..count].iter().enumerate())?;
+    fn unknown(&mut self, scouts: Vec<Vec<u32>>) -> Result<Vec<Vec<u32>>> {
+        let count = scouts.len().min(self.draws.capacity);
+        self.draws.write(&mut self.stream, scouts[..count].iter().enumerate())?;
         let scouts = self.polish(&Vec::from_iter(0..count as u32), SCOUT_ROUNDS, false)?;
         let scouts: Vec<Vec<u32>> = scouts.chunks(self.packing.vertices()).map(Into::into).collect();
         self.score(&scouts)?;

@@ -15,7 +15,7 @@ use crate::kidney::learner::Recipe;
 use crate::kidney::optimise::enumerate;
 use crate::kidney::optimise::presolve::Presolved;
 use crate::kidney::packing::Packing;
-use crate::kidney::{Pool, PoolBuilder, Rules, Status, Target};
+use crate::kidney::{Demography, Generator, Pool, PoolBuilder, Rules, Status, Target};
 use crate::testing::{assert_close, device, gpu, pool};
 use crate::train::Random;
 
@@ -151,6 +151,25 @@ fn chains_in_pieces_get_the_chances_of_listed_ones() {
             assert_close(chance.chance, holding as f64 / plans.len() as f64, 4.5 * chance.stderr, chance);
         }
     }
+}
+
+/// Its 79 optimal plans are far apart, and local search finds four. Two policies can agree on 65 of them.
+#[test]
+fn plans_that_stand_alone_are_all_counted() {
+    let generator = Generator {
+        demography: Demography::Uk(Default::default()),
+        pairs: 100,
+        altruists: 5,
+        poisson: false,
+    };
+    let settings = SampleSettings {
+        rules: Rules { max_chain: 12, ..Rules::default() },
+        precision: 0.02,
+        ..Default::default()
+    };
+    let found = sample(gpu(), &generator.pool(44, 0).unwrap(), &settings).unwrap();
+    assert!(found.converged);
+    assert_close(found.log_z.unwrap().value, 79_f64.ln(), 4.0 * found.log_z.unwrap().stderr, "log Z");
 }
 
 /// Where all suit all, the optimal plans are the permutations made of 2-cycles and 3-cycles.
