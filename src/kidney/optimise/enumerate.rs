@@ -12,7 +12,7 @@ use crate::deadline::Deadline;
 use crate::kidney::exchanges::Piece;
 use crate::train::Random;
 
-/// How many dead ends a depth-first search may meet in a row before the MIP is asked for the way.
+/// How many dead ends a depth-first search may meet in a row before the solver is asked for the way.
 const PATIENCE: usize = 500;
 /// How many tries in a row local search may take to find a new plan.
 const WANDERING: usize = 100;
@@ -91,7 +91,7 @@ impl Lister<'_> {
     }
 
     /// Depth-first search lists plans in microseconds each, but can get lost where there are none. A part of the
-    /// tree where it does goes to the MIP, which either closes it or names the branch to try first.
+    /// tree where it does goes to the solver, which either closes it or names the branch to try first.
     fn by_exchanges(&mut self) -> Result<bool> {
         self.add(self.problem.best.clone());
         if self.problem.exchanges.pieces.is_some() {

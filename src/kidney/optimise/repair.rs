@@ -1,4 +1,4 @@
-//! Finding a plan by local search. It proves nothing, but is far quicker than the MIP where plans are many.
+//! Finding a plan by local search. It proves nothing, but is far quicker than a tree search where plans are many.
 //!
 //! A step takes a vertex that the prices want matched and is not, and gives it the exchange that costs least in those
 //! which it ejects. A vertex that stays out grows heavier, until ejecting others is worth it.

@@ -19,10 +19,11 @@ const TRIES: usize = 400;
 const FAILURES: u64 = 100;
 /// With fewer scouts than this the plans may be few, and the MIP tries to find them all.
 const FEW: usize = 24;
-/// What the MIP may spend once they are no longer few, in simplex steps times columns: about three seconds. Counting steps in place of time lets a run
-/// repeat exactly.
+/// What the MIP may spend once they are no longer few, in simplex steps times columns: about three seconds.
+/// Counting steps in place of time lets a run repeat exactly.
 const MIP_WORK: u64 = 160_000_000;
 const MIP_COLUMNS: usize = 15_000;
+/// Where chains are in pieces, up to so many plans are simply listed.
 const SHORT_LIST: usize = 512;
 
 impl Presolved {

@@ -28,7 +28,7 @@ impl std::fmt::Display for Status {
 }
 
 /// The status of each vertex in `seen`, which says whether a plan on target is known that leaves it
-/// `[unmatched, matched]`. Two such plans prove `Sometimes`; a missing one is found or refuted by the MIP,
+/// `[unmatched, matched]`. Two such plans prove `Sometimes`; a missing one is found or refuted by a search,
 /// and is added to `plans`, which may be `complete`.
 pub(crate) fn prove(
     problem: &Presolved,

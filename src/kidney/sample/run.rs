@@ -298,7 +298,8 @@ impl Run {
             .as_ref()
             .map(|own| if self.out_of_time { own.best_estimates() } else { &own.estimates });
         let estimates = estimates.filter(|own| own.raw.effective() > 0.0);
-        let doubt = estimates.filter(|_| self.out_of_time).map_or(0.0, Estimates::doubt);
+        let doubt =
+            estimates.filter(|_| self.out_of_time || problem.unexplored).map_or(0.0, Estimates::doubt);
         let widen = |stderr: f64| stderr.hypot(doubt);
 
         let log_z = match estimates {
