@@ -14,7 +14,7 @@ use crate::train::Random;
 /// The device refuses to compile a shader that passes wgpu's default limits.
 fn shaders() -> Vec<(String, String)> {
     let ((_, gpu), mut random) = (device(wgpu::Limits::default()), Random::seed_from_u64(0));
-    let pools = [(8, 0.3, 2), (24, 0.9, 2), (30, 0.3, 12)].map(|(pairs, density, max_chain)| {
+    let pools = [(8, 0.3, 2), (32, 0.9, 2), (30, 0.3, 12)].map(|(pairs, density, max_chain)| {
         let pool = pool(pairs, 2, |_, _| random.random_bool(density).then_some(1.0));
         let settings =
             SampleSettings { rules: Rules { max_chain, ..Rules::default() }, ..SampleSettings::default() };
@@ -36,6 +36,7 @@ fn shaders() -> Vec<(String, String)> {
     rewarded.wgsl = rewarded.wgsl.replace("fn log_reward", "fn unused");
     rewarded.reward = Some(std::sync::Arc::new(|states| vec![0.0; states.len()]));
     rewarded.kernels(&gpu, crate::gpu::source!["gflownet/inspect"], &[], ["inspect_initial"]).unwrap();
+    assert!(gpu.compiled().iter().any(|own| format!("{own:?}").contains("const FANS = 1u")));
     gpu.compiled()
 }
 

@@ -52,7 +52,7 @@ impl Lists {
     pub fn new(packing: &Packing, pivots: &[(usize, Vec<usize>)], retired: &[Vec<u32>]) -> Result<Self> {
         let (listed, arcs) = (pivots.iter().map(|own| own.1.len()).sum::<usize>(), packing.ports.is_some());
         let mut sheets = Vec::new();
-        if !arcs && listed > LONG_LIST * pivots.len() {
+        if !arcs && !packing.is_small && listed > LONG_LIST * pivots.len() {
             sheets.extend(pivots.iter().map(|(pivot, list)| choices::fanned(packing, *pivot, list)));
         }
         let fanned: usize = sheets.iter().flatten().map(|sheet| sheet.choices.len()).sum();

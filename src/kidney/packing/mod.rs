@@ -17,6 +17,7 @@ use crate::kidney::optimise::prices::Prices;
 
 /// A slack that no plan exceeds.
 const NO_FLOOR: i64 = i64::MAX / 2;
+const SMALL: usize = 6000;
 
 /// A plan's **energy** is how far its value falls short of the optimum, in units of the last level, with a
 /// shortfall at an earlier level counting for more. Up to a constant it is also the sum of the costs of the plan's
@@ -44,6 +45,8 @@ pub(crate) struct Packing {
     pub scale: f64,
     /// The exchanges below this number match their members. The others are rests.
     pub matching: usize,
+    /// Whether the exchanges are few enough for each to have a logit of its own, which learns better than a fan.
+    pub is_small: bool,
     /// Present if chains are in pieces.
     pub ports: Option<Ports>,
 }
@@ -85,6 +88,7 @@ impl Packing {
             scouted: problem.scouted,
             matching: origins.partition_point(|&c| !all.is_rest(c)),
             ports: None,
+            is_small: exchanges.len() <= SMALL,
             holding: exchanges.by_vertex(),
             costs: (0..exchanges.len()).map(|c| prices.reduced_cost(&exchanges, c)).collect(),
             optima: optima.iter().zip(all.total(&fixed)).map(|(optimum, fixed)| optimum - fixed).collect(),

@@ -25,8 +25,11 @@ const CLIP: f64 = 2.0;
 fn packing(pairs: usize, max_cycle: usize, mut arc: impl FnMut(usize, usize) -> bool) -> Packing {
     let (pool, rules) =
         (pool(pairs, 0, |from, to| arc(from, to).then_some(1.0)), Rules { max_cycle, ..Rules::default() });
-    Packing::new(&Presolved::new(&pool, &rules, None, &Deadline::never()).unwrap(), Target::Beta(BETA))
-        .unwrap()
+    let problem = Presolved::new(&pool, &rules, None, &Deadline::never()).unwrap();
+    let mut packing = Packing::new(&problem, Target::Beta(BETA)).unwrap();
+    // So that fans can be tried on pools whose plans can be listed.
+    packing.is_small = false;
+    packing
 }
 
 /// With chains of up to three, in pieces.
