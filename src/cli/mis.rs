@@ -88,9 +88,8 @@ pub fn run(args: Args) -> Result<Ending> {
         args.time_limit.or(args.training.trajectories.is_none().then_some(Duration::from_secs(20)));
     let sets = usize::from(args.sets);
     let is_done = |search: &Search| {
-        let sizes: Vec<usize> =
-            search.sets().take(sets * usize::from(search.proved())).map(|set| set.len()).collect();
-        sizes.len() == sets && sizes[0] == sizes[sets - 1]
+        let size = |place: usize| search.sets().nth(place).map(|set| set.len());
+        search.proved() && size(sets - 1) == size(0)
     };
     // There is always one step, so that there is a set to give.
     while search.sets().next().is_none()

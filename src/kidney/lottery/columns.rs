@@ -24,7 +24,7 @@ const FROM_BANK: usize = 48;
 const NOISY: usize = 16;
 /// Each of those is made of the exchanges of so many plans.
 const PARENTS: usize = 12;
-/// Enough for most proofs, and about a second at 1,000 recipients.
+/// Simplex steps: enough for most proofs.
 const FIRST_PATIENCE: u64 = 3000;
 /// The largest gain of a row, as the MIP sees it, and the parts that each unit of it is counted in.
 const GAIN_SCALE: f64 = 1e3;

@@ -9,7 +9,7 @@ use super::presolve::Presolved;
 use super::query::Query;
 use crate::Result;
 use crate::deadline::Deadline;
-use crate::kidney::exchanges::Piece;
+use crate::kidney::exchanges::{Piece, Pieces};
 use crate::train::Random;
 
 /// How many dead ends a depth-first search may meet in a row before the solver is asked for the way.
@@ -94,8 +94,8 @@ impl Lister<'_> {
     /// tree where it does goes to the solver, which either closes it or names the branch to try first.
     fn by_exchanges(&mut self) -> Result<bool> {
         self.add(self.problem.best.clone());
-        if self.problem.exchanges.pieces.is_some() {
-            self.regrow();
+        if let Some(pieces) = self.problem.exchanges.pieces {
+            self.regrow(pieces);
             self.wander();
         }
         let mut pending = vec![(Vec::new(), Some(self.problem.best.clone()))];
@@ -133,17 +133,18 @@ impl Lister<'_> {
 
     /// Adds the plans that differ from a known one only in the last arc of a chain. In a dense pool they are many, and
     /// the other searches come upon few of them.
-    fn regrow(&mut self) {
+    fn regrow(&mut self, pieces: Pieces) {
         let (problem, mut next) = (self.problem, 0);
         let exchanges = &problem.exchanges;
         while let Some(plan) = self.plans.get(next).cloned().filter(|_| !self.must_stop()) {
             let (groups, matched) = (exchanges.group(&plan), exchanges.matched(&plan));
-            for &last in groups.iter().filter_map(|items| items.last()).filter(|&&c| exchanges.is_arc(c)) {
-                let from_giver = self.holding[exchanges.members(last)[2] as usize].clone();
-                for arc in from_giver
-                    .into_iter()
-                    .filter(|&c| exchanges.is_arc(c) && !matched[exchanges.members(c)[0] as usize])
-                {
+            let is_open =
+                |c: &usize| matches!(exchanges.piece(*c), Piece::Arc { to, .. } if !matched[to as usize]);
+            for &last in groups.iter().filter_map(|items| items.last()) {
+                let Piece::Arc { from, .. } = exchanges.piece(last) else { continue };
+                let open: Vec<usize> =
+                    self.holding[pieces.exit(from) as usize].iter().copied().filter(is_open).collect();
+                for arc in open {
                     let items = groups.iter().flatten().map(|&c| if c == last { arc } else { c });
                     let plan = exchanges.with_rests(items.collect());
                     if exchanges.reaches(&plan, &problem.floors) {
