@@ -49,3 +49,10 @@ id! {
     /// An item of a [`Formulation`](crate::kidney::problem::Formulation): an exchange, an arc or a slack variable.
     ItemId
 }
+
+impl ItemId {
+    /// What those of these items that are `kept` are called in a formulation of just those, which are in rising order.
+    pub fn among(items: &[Self], kept: &[Self]) -> Vec<Self> {
+        items.iter().filter_map(|item| Some(Self(kept.binary_search(item).ok()? as u32))).collect()
+    }
+}

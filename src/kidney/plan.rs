@@ -102,6 +102,7 @@ impl<'a> Decoder<'a> {
             waiting_list_donors.extend(decoded.waiting_list_donor.clone());
             exchanges.push(decoded.exchange.clone());
         }
+        waiting_list_donors.shrink_to_fit();
         let expected_transplants = pool.knows_failure().then_some(expected);
         Plan { value: values[values.len() - 1], values, expected_transplants, exchanges, waiting_list_donors }
     }

@@ -33,6 +33,15 @@ impl Duals {
         self.levels.iter().zip(values).map(|(weight, &value)| weight * value as f64).sum()
     }
 
+    /// Adds a multiple of other duals, whose levels are the first of these.
+    pub fn add(&mut self, other: &Self, weight: f64) {
+        for (sums, terms) in [(&mut self.vertices, &other.vertices), (&mut self.levels, &other.levels)] {
+            for (sum, term) in sums.iter_mut().zip(terms) {
+                *sum += weight * term;
+            }
+        }
+    }
+
     /// That of a whole exchange.
     pub fn reduced_cost(&self, exchanges: &Exchanges, exchange: usize) -> f64 {
         let sum: f64 = exchanges.members(exchange).iter().map(|&vertex| self.vertices[vertex as usize]).sum();

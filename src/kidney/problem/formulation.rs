@@ -280,6 +280,9 @@ impl Formulation {
 
     /// The plan, with a slack item for each recipient whom it leaves out.
     pub fn with_slacks(&self, mut plan: Selection) -> Selection {
+        if self.split().is_none() {
+            return plan;
+        }
         let held = self.matched(&plan);
         plan.extend(self.ids().filter(|&item| self.is_slack(item) && !held[self.members(item)[0]]));
         plan

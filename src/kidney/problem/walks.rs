@@ -104,6 +104,11 @@ impl Walks {
         self.ahead[arcs][person].cost
     }
 
+    /// The least reduced cost of a walk from an altruist to this person, of at most so many arcs.
+    pub fn least_behind(&self, person: Vertex, arcs: usize) -> f64 {
+        self.behind[..=arcs].iter().map(|labels| labels[person].cost).fold(f64::INFINITY, f64::min)
+    }
+
     /// The least reduced cost of a walk through an arc, and the arc's position in that walk.
     fn through(&self, arc: CostedArc) -> (f64, usize) {
         let (mut least, mut best_position) = (f64::INFINITY, 0);

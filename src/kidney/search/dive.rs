@@ -120,10 +120,8 @@ fn relax(
     let open: Selection = items.ids().filter(|&item| allowed[item]).collect();
     let floors: Vec<i64> =
         query.floors.iter().zip(items.total(&fixed)).map(|(floor, value)| floor - value).collect();
-    let renumbered = |column: &Share| {
-        column.items.iter().map(|item| Some(ItemId(open.binary_search(item).ok()? as u32))).collect()
-    };
-    let first = earlier.iter().filter_map(renumbered).collect();
+    let is_open = |column: &&Share| column.items.iter().all(|&item| allowed[item]);
+    let first = earlier.iter().filter(is_open).map(|column| ItemId::among(&column.items, &open)).collect();
     let Relaxation { duals, mut shares } =
         Relaxation::solve_from(&items.select(&open), &floors[..floors.len() - 1], first, deadline)?;
     for item in shares.iter_mut().flat_map(|column| &mut column.items) {

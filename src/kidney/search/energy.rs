@@ -41,12 +41,7 @@ impl Energy {
         let mut duals = Duals { vertices: vec![0.0; items.vertices()], levels: vec![0.0; items.levels()] };
         for (level, of_level) in problem.duals.iter().enumerate().rev() {
             let weight = if level == last { 1.0 } else { outweigh };
-            for (sum, term) in duals.vertices.iter_mut().zip(&of_level.vertices) {
-                *sum += weight * term;
-            }
-            for (sum, term) in duals.levels.iter_mut().zip(&of_level.levels) {
-                *sum += weight * term;
-            }
+            duals.add(of_level, weight);
             outweigh += weight * of_level.gap(&optima);
         }
         Self { duals, beta, slack, optimum: optima[last], scale }

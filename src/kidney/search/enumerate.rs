@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rand::{RngExt, SeedableRng};
 
-use super::tabu::Mender;
+use super::mender::Mender;
 use super::{Answer, Presolved, Query};
 use crate::Result;
 use crate::control::Deadline;

@@ -1,5 +1,6 @@
 //! Exact work on the host: finding and proving the optimum, and answering questions about the plans on target.
 
+mod annealing;
 mod branch_and_bound;
 mod dive;
 mod energy;
@@ -9,6 +10,7 @@ mod expected;
 mod finder;
 mod gap;
 mod incumbent;
+mod mender;
 mod model;
 mod neighbourhoods;
 mod optimum;
@@ -21,7 +23,9 @@ pub(crate) mod status;
 mod tabu;
 #[cfg(test)]
 mod tests;
+pub(crate) mod worm;
 
+pub(crate) use annealing::{Annealing, Attempt};
 pub(crate) use energy::Energy;
 pub(crate) use expected::optimise_shortlisted;
 pub use incumbent::Bound;

@@ -132,7 +132,7 @@ impl Presolved {
     fn keeping(&self, kept: &[ItemId]) -> Self {
         Self {
             items: self.items.select(kept),
-            best: renumbered(&self.best, kept),
+            best: ItemId::among(&self.best, kept),
             floors: self.floors.clone(),
             duals: self.duals.clone(),
             required: self.required.clone(),
@@ -168,10 +168,4 @@ impl Presolved {
             duals.vertices.truncate(self.items.vertices());
         }
     }
-}
-
-/// A plan on target, in the formulation that keeps only these items, which are in rising order.
-pub(super) fn renumbered(plan: &[ItemId], kept: &[ItemId]) -> Selection {
-    let place = |item| kept.binary_search(item).expect("plans on target keep their items");
-    plan.iter().map(|item| ItemId(place(item) as u32)).collect()
 }

@@ -8,9 +8,8 @@ use rand::SeedableRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::branch_and_bound::{Branching, Setting, Subtree};
+use super::mender::Mender;
 use super::model::Model;
-use super::presolved::renumbered;
-use super::tabu::Mender;
 use super::{Aim, Answer, Presolved, enumerate};
 use crate::control::{Deadline, in_parallel};
 use crate::kidney::ids::ItemId;
@@ -75,7 +74,7 @@ impl Scouts {
             used.dedup();
             *problem = problem.narrowed(&used, deadline)?;
             for plan in &mut scouts.plans {
-                *plan = renumbered(plan, &used);
+                *plan = ItemId::among(plan, &used);
             }
         }
         if let Target::Beta(beta) = target
@@ -125,9 +124,9 @@ impl Scouts {
         }
         let mut search = Search { problem, unseen: vec![true; problem.items.len()], plans: Vec::new() };
         search.add(problem.best.clone());
-        let failures = search.by_tabu_search(tries, deadline);
+        let failures = search.by_mending(tries, deadline);
 
-        // Where tabu search cannot move, neither can sweeps, and only exact searches find the plans that stand alone.
+        // Where a local search cannot move, neither can sweeps, and only exact searches find the plans that stand alone.
         let fits_mip = problem.items.len() <= MIP_COLUMNS;
         let found = search.plans.len();
         let is_rigid = found < FEW && (fits_mip || failures > found || deadline.passed());
@@ -205,7 +204,7 @@ impl Search<'_> {
     }
 
     /// Forces unseen items into the last plan, one at a time. Returns how many tries failed.
-    fn by_tabu_search(&mut self, tries: usize, deadline: &Deadline) -> usize {
+    fn by_mending(&mut self, tries: usize, deadline: &Deadline) -> usize {
         let target = self.problem.on_target();
         let mut order: Vec<ItemId> = target.items.ids().collect();
         order.shuffle(&mut Random::seed_from_u64(0));

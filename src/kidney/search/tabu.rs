@@ -1,5 +1,5 @@
 //! Finding a plan by tabu search (Glover, 1989) with weights on the constraints (Morris, 1993). It proves nothing, but is
-//! far quicker than a tree search where plans are many.
+//! far quicker than a tree search where plans are many. The chains must be listed.
 //!
 //! A step takes a vertex that should be matched and is not, and gives it the item that loses least by those which it
 //! ejects. A vertex that stays out grows heavier, until ejecting others is worth it.
@@ -31,49 +31,9 @@ const LEAST_DUAL: f64 = 1e-3;
 const TENURE: u64 = 3;
 /// Steps between two looks at the clock.
 const STEPS_PER_LOOK: u64 = 4096;
-/// The steps, for each vertex, that may go into mending a plan around one new item.
-const MENDING_STEPS_PER_VERTEX: u64 = 40;
-
-/// Short searches for plans of one query that hold a given item. What they share is worked out once.
-pub(super) struct Mender<'a> {
-    query: &'a Query<'a>,
-    incidence: Vec<Vec<ItemId>>,
-    gains: Vec<f32>,
-}
-
-impl<'a> Mender<'a> {
-    pub fn new(query: &'a Query<'a>) -> Self {
-        Self { query, incidence: query.items.incidence(query.open().into_iter()), gains: gains(query) }
-    }
-
-    /// The most steps that a search takes.
-    pub fn most_steps(&self) -> u64 {
-        MENDING_STEPS_PER_VERTEX * self.query.required.len() as u64
-    }
-
-    /// A plan that holds `forced`, by a search from `start`, and the steps that it took.
-    pub fn mend(&self, start: &[ItemId], forced: ItemId, deadline: &Deadline) -> (Option<Selection>, u64) {
-        let mut query = self.query.clone();
-        for &vertex in query.items.members(forced) {
-            query.required[vertex] = true;
-            for &item in &self.incidence[vertex] {
-                query.allowed[item] &= item == forced;
-            }
-        }
-        let mut incidence = self.incidence.clone();
-        for items in &mut incidence {
-            items.retain(|&item| query.allowed[item]);
-        }
-        let mut search =
-            TabuSearch::start(&query, incidence, Cow::Borrowed(&self.gains), start, forced.0.into());
-        let mut steps_left = self.most_steps();
-        let found = search.run(&mut steps_left, deadline);
-        (found, self.most_steps() - steps_left)
-    }
-}
 
 /// Each item's value, on a scale where the gap is about 1.
-fn gains(query: &Query) -> Vec<f32> {
+pub(super) fn gains(query: &Query) -> Vec<f32> {
     let items = query.items;
     let mut gains = vec![0.0; items.len()];
     for duals in query.duals {
@@ -120,7 +80,8 @@ impl<'a> TabuSearch<'a> {
         Self::start(query, query.items.incidence(query.open().into_iter()), gains(query).into(), start, seed)
     }
 
-    fn start(
+    /// The same, given the open items at each vertex and their [`gains`].
+    pub fn start(
         query: &'a Query<'a>,
         incidence: Vec<Vec<ItemId>>,
         gains: Cow<'a, [f32]>,
@@ -152,7 +113,7 @@ impl<'a> TabuSearch<'a> {
             wanted,
         };
         for &item in start {
-            if query.allowed[item] && search.fits(item) {
+            if query.allowed[item] {
                 search.insert(item);
             }
         }
@@ -217,7 +178,7 @@ impl<'a> TabuSearch<'a> {
             let change = self.change(item);
             if change + TEMPERATURE > threshold {
                 let change = change + TEMPERATURE * self.random.random::<f32>();
-                if change > threshold && self.fits(item) {
+                if change > threshold {
                     (threshold, best) = (change, Some(item));
                 }
             }
@@ -242,17 +203,6 @@ impl<'a> TabuSearch<'a> {
             change += self.weights[vertex] - f32::from(is_new) * self.holder_worths[vertex];
         }
         change
-    }
-
-    /// False for an arc that would close a subtour, or join too many recipients.
-    fn fits(&self, item: ItemId) -> bool {
-        let items = self.query.items;
-        let (Some(split), Some(arc)) = (items.split(), items.arc(item)) else { return true };
-        let arc_at = |vertex: Vertex| items.arc(self.holders[vertex]?);
-        let behind = std::iter::successors(Some(arc.from), |&person| Some(arc_at(person)?.from));
-        let behind = behind.take_while(|&person| !split.is_altruist(person));
-        let ahead = std::iter::successors(Some(arc.to), |&person| Some(arc_at(split.out_node(person))?.to));
-        behind.clone().all(|person| person != arc.to) && behind.chain(ahead).nth(split.limit).is_none()
     }
 
     fn insert(&mut self, item: ItemId) {

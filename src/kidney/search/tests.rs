@@ -8,8 +8,7 @@ use super::dive::Dive;
 use super::model::{Chains, Model};
 use super::neighbourhoods::Neighbourhoods;
 use super::status::{self, Seen};
-use super::tabu::TabuSearch;
-use super::{Aim, Listing, Presolved, Query, enumerate, optimise};
+use super::{Aim, Annealing, Attempt, Listing, Presolved, Query, enumerate, optimise};
 use crate::control::Deadline;
 use crate::kidney::Objective::{BackArcs, EffectiveTwoWay, ThreeWay, Transplants, Weight};
 use crate::kidney::ids::{ItemId, Vertex};
@@ -107,7 +106,7 @@ fn branch_and_bound_finds_a_plan_just_where_the_list_has_one() {
 }
 
 #[test]
-fn tabu_search_and_the_dive_each_find_a_planted_plan() {
+fn annealing_and_the_dive_each_find_a_planted_plan() {
     let never = Deadline::never();
     let mut random = Random::seed_from_u64(0);
     // Four chains of ten, and 3-cycles for the rest.
@@ -124,13 +123,48 @@ fn tabu_search_and_the_dive_each_find_a_planted_plan() {
     let query = Query { near: &[], ..problem.on_target() };
     let mut dive = Dive::new(&query, &never).unwrap().unwrap();
     for plan in [
-        TabuSearch::new(&query, &[], 0).run(&mut 5_000_000, &never),
+        Annealing::new(&query, 70).run(
+            &query,
+            Attempt { start: &[], bonuses: &[], moves: 1 << 24, seed: 0 },
+            &never,
+        ),
         (0..20).find_map(|_| dive.run(&never).unwrap()),
     ] {
         let plan = plan.unwrap();
         assert!(problem.items.reaches(&plan, &[70]) && problem.items.pack(plan.chunks(1)) == plan);
     }
     assert!(Dive::new(&Query { floors: &[71], ..query.clone() }, &never).unwrap().is_none());
+}
+
+#[test]
+fn annealing_finds_the_listed_plan_with_the_most_bonuses_and_no_other_kind() {
+    let never = Deadline::never();
+    let (mut feasible, mut best_found) = (0, 0);
+    for (case, (pool, rules, slack)) in cases().enumerate() {
+        let Some(problem) = presolve(&pool, &rules, BOTH[case / 24 % 2], slack) else { continue };
+        let (recipients, mut random) = (pool.recipients().len(), Random::seed_from_u64(case as u64));
+        let bonuses: Vec<f64> = (0..recipients).map(|_| random.random_range(0.0..0.3)).collect();
+        let worth = |plan: &Selection| -> f64 {
+            bonuses
+                .iter()
+                .zip(problem.items.matched(plan))
+                .map(|(bonus, is_held)| bonus * f64::from(is_held))
+                .sum()
+        };
+        let mut plans = enumerate::list(&problem, None, usize::MAX, &never).unwrap().plans;
+        plans.retain(|plan| !plan.is_empty() && !problem.items.matched(plan)[0]);
+        let query = problem.on_target().with_vertex(Vertex(0), false);
+        let attempt = Attempt { start: &problem.best, bonuses: &bonuses, moves: 20_000, seed: 0 };
+        let found =
+            Annealing::new(&query, recipients).run(&query, attempt, &never).filter(|plan| !plan.is_empty());
+        feasible += usize::from(!plans.is_empty());
+        if let Some(found) = found {
+            let is_same = |plan: &Selection| HashSet::<_>::from_iter(plan) == HashSet::from_iter(&found);
+            assert!(plans.iter().any(is_same), "case {case}");
+            best_found += usize::from(plans.iter().all(|plan| worth(plan) <= worth(&found)));
+        }
+    }
+    assert!(feasible > 50 && 10 * best_found > 7 * feasible, "{best_found} of {feasible}");
 }
 
 /// Swaps alone make many odd cycles, and so fractional bounds.

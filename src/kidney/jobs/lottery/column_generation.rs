@@ -10,7 +10,7 @@ use crate::control::{Deadline, Stage, in_parallel};
 use crate::kidney::Status;
 use crate::kidney::ids::Vertex;
 use crate::kidney::problem::Selection;
-use crate::kidney::search::{Answer, Presolved};
+use crate::kidney::search::{Answer, Attempt, Presolved};
 use crate::random::Random;
 
 /// A column helps if its reduced gain is above this, and above so many times the error that the duals are seen to have.
@@ -27,6 +27,11 @@ const CLAIM_DECAY: f64 = 4.0;
 /// With so many exchanges for each vertex, swaps are tried first, in so many plans.
 const DENSE: usize = 25;
 const SWAPPED_PLANS: usize = 32;
+/// Where an exchange has so many people, exact searches are slow, and annealing is tried first. A run has so many moves for
+/// each recipient, and this is its largest bonus.
+const LONG: usize = 5;
+const MOVES_PER_RECIPIENT: u64 = 150;
+const LARGEST_BONUS: f64 = 0.5;
 /// The work for one pricing problem: enough for most proofs.
 const FIRST_WORK_LIMIT: u64 = 500_000_000;
 
@@ -61,6 +66,8 @@ pub(super) struct ColumnGeneration<'a> {
     /// Each row's vertex.
     pub rows: Vec<Vertex>,
     pub face: Face,
+    recipients: usize,
+    has_long_chains: bool,
     /// Every column known, with the best plan known for it.
     pool: IndexMap<Vec<u32>, Selection>,
     /// For each row: how many of the plans that were sought for their fairness match it.
@@ -85,13 +92,17 @@ impl<'a> ColumnGeneration<'a> {
         seed: u64,
         deadline: &'a Deadline,
     ) -> Self {
-        let covered = problem.items.matched(&plans.concat());
+        let items = &problem.items;
+        let covered = items.matched(&plans.concat());
         let is_row = |&vertex: &Vertex| covered[vertex] && statuses[vertex] != Status::Always;
         let rows: Vec<Vertex> = Vertex::below(statuses.len()).filter(is_row).collect();
         let mut generation = Self {
             problem,
             deadline,
             face: Face::whole(problem),
+            recipients: statuses.len(),
+            has_long_chains: items.split().is_some()
+                || items.ids().any(|item| items.members(item).len() >= LONG),
             turns: vec![0.0; rows.len()],
             all_turns: 0.0,
             rows,
@@ -179,7 +190,11 @@ impl<'a> ColumnGeneration<'a> {
             return Ok(new);
         }
 
-        new = self.by_swaps(solution, least_gain);
+        new = match self.has_long_chains {
+            true => self.by_annealing(solution),
+            false => self.by_swaps(solution),
+        };
+        new.retain(|&index| solution.reduced_gain(self.column(index)) > least_gain);
         if !new.is_empty() {
             return Ok(new);
         }
@@ -194,6 +209,9 @@ impl<'a> ColumnGeneration<'a> {
             }
         };
         new.push(best);
+        if self.problem.items.split().is_some() {
+            return Ok(new);
+        }
         let weights: Vec<_> = (0..BATCH).map(|attempt| self.perturbed(solution, attempt)).collect();
         for plan in pricer.plans_for(&weights, &self.pool[best], &mut self.random, self.deadline)? {
             new.push(self.add_turn(plan));
@@ -201,26 +219,45 @@ impl<'a> ColumnGeneration<'a> {
         Ok(new)
     }
 
-    /// Columns that help, from swaps in some of the plans that the solution uses. None are sought in a sparse pool.
-    fn by_swaps(&mut self, solution: &MasterSolution, least_gain: f64) -> Vec<usize> {
+    /// Columns from swaps in some of the plans that the solution uses. None are sought in a sparse pool.
+    fn by_swaps(&mut self, solution: &MasterSolution) -> Vec<usize> {
         let items = &self.problem.items;
-        if items.split().is_some() || self.face.len() < DENSE * items.vertices() {
+        if self.face.len() < DENSE * items.vertices() {
             return Vec::new();
         }
-        let mut trials = Vec::new();
-        for attempt in 0..SWAPPED_PLANS {
-            let &(parent, _) = solution.probabilities.choose(&mut self.random).expect("a lottery has a plan");
-            let mut weights = vec![0.0; items.vertices()];
-            for (weight, &vertex) in self.perturbed(solution, attempt % BATCH).into_iter().zip(&self.rows) {
-                weights[vertex] = weight;
-            }
-            trials.push((self.pool[parent].clone(), weights));
-        }
+        let mut trials: Vec<_> =
+            (0..SWAPPED_PLANS).map(|attempt| self.trial(solution, attempt % BATCH)).collect();
         let swaps = self.face.swaps(items);
         in_parallel(&mut trials, |(plan, weights)| *plan = swaps.improve(items, plan, weights));
-        let mut new: Vec<usize> = trials.into_iter().map(|(plan, _)| self.add_turn(plan)).collect();
-        new.retain(|&index| solution.reduced_gain(self.column(index)) > least_gain);
-        new
+        trials.into_iter().map(|(plan, _)| self.add_turn(plan)).collect()
+    }
+
+    /// Columns from annealing some of the plans that the solution uses.
+    fn by_annealing(&mut self, solution: &MasterSolution) -> Vec<usize> {
+        let mut trials: Vec<_> =
+            (0..BATCH).map(|attempt| (self.trial(solution, attempt), self.random.random(), None)).collect();
+        let (query, annealing) = self.face.annealing(self.problem, self.recipients);
+        let moves = MOVES_PER_RECIPIENT * self.recipients as u64;
+        in_parallel(&mut trials, |((start, weights), seed, plan)| {
+            let scale = LARGEST_BONUS / largest(weights);
+            let bonuses: Vec<f64> = weights.iter().map(|weight| scale * weight).collect();
+            *plan = annealing.run(
+                &query,
+                Attempt { start, bonuses: &bonuses, moves, seed: *seed },
+                self.deadline,
+            );
+        });
+        trials.into_iter().filter_map(|(.., plan)| Some(self.add_turn(plan?))).collect()
+    }
+
+    /// One of the plans that the solution uses, and [perturbed](Self::perturbed) duals for each vertex.
+    fn trial(&mut self, solution: &MasterSolution, attempt: usize) -> (Selection, Vec<f64>) {
+        let &(parent, _) = solution.probabilities.choose(&mut self.random).expect("a lottery has a plan");
+        let mut weights = vec![0.0; self.problem.items.vertices()];
+        for (weight, &vertex) in self.perturbed(solution, attempt).into_iter().zip(&self.rows) {
+            weights[vertex] = weight;
+        }
+        (self.pool[parent].clone(), weights)
     }
 
     /// Adds a plan that was sought under [perturbed](Self::perturbed) duals.

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::control::{Deadline, in_parallel};
 use crate::kidney::ids::{ItemId, Vertex};
 use crate::kidney::problem::{Duals, Formulation, Relaxation, Selection};
-use crate::kidney::search::{Aim, Answer, Presolved, Query};
+use crate::kidney::search::{Aim, Annealing, Answer, Presolved, Query};
 use crate::random::Random;
 
 /// The simplex method's duals are fractions, and whole multiples of them make proofs far shorter. The largest is tried
@@ -34,6 +34,7 @@ pub(super) struct Face {
     items: Vec<ItemId>,
     required: Vec<bool>,
     swaps: OnceLock<Swaps>,
+    annealing: OnceLock<Annealing>,
 }
 
 impl Face {
@@ -42,11 +43,22 @@ impl Face {
     }
 
     fn new(items: Vec<ItemId>, required: Vec<bool>) -> Self {
-        Self { items, required, swaps: OnceLock::new() }
+        Self { items, required, swaps: OnceLock::new(), annealing: OnceLock::new() }
     }
 
     pub fn len(&self) -> usize {
         self.items.len()
+    }
+
+    /// The face's plans, and what annealing on them needs.
+    pub fn annealing<'a>(&self, problem: &'a Presolved, recipients: usize) -> (Query<'a>, &Annealing) {
+        let mut allowed = vec![false; problem.items.len()];
+        for &item in &self.items {
+            allowed[item] = true;
+        }
+        let query = Query { allowed, required: self.required.clone(), ..problem.on_target() };
+        let annealing = self.annealing.get_or_init(|| Annealing::new(&query, recipients));
+        (query, annealing)
     }
 
     pub fn swaps(&self, all: &Formulation) -> &Swaps {
@@ -79,10 +91,7 @@ impl<'a> Pricer<'a> {
         let items = part.with_level(&item_gains(&part, rows, &solution.row_duals, scale));
         let likeliest = solution.probabilities.iter().max_by(|a, b| a.1.total_cmp(&b.1));
         let plan = likeliest.map_or(&problem.best, |&(index, _)| columns.plan(index));
-        let near: Selection = plan
-            .iter()
-            .filter_map(|item| Some(ItemId(face.items.binary_search(item).ok()? as u32)))
-            .collect();
+        let near = ItemId::among(plan, &face.items);
         let of_gains = Relaxation::solve(&items, &problem.floors, &near, deadline)?.duals;
         let value = |gain: f64| (scale * (solution.convexity_dual + gain)).floor() as i64 + 1;
         Ok(Self {

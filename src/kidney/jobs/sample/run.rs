@@ -197,11 +197,15 @@ impl Run {
             status,
         });
 
+        // The source's memory goes before that of the plans is needed.
+        let method = self.source.as_ref().map(|source| source.method());
+        let trajectories = self.source.as_ref().map_or(0, |source| source.progress().trajectories);
+        let presolved = self.source.take().map(|source| source.problem().clone());
+        let (presolved, exhausted) = (presolved.as_deref(), self.plans.is_exhausted());
         let mut plans = Vec::new();
-        let presolved = self.source.as_ref().map(|source| source.problem());
         if let Some(presolved) = presolved {
             let mut decoder = Decoder::new(&self.pool, rules);
-            plans.extend(self.plans.found.iter().map(|plan| presolved.decode(&mut decoder, plan)));
+            plans.extend(self.plans.found.drain(..).map(|plan| presolved.decode(&mut decoder, &plan)));
         }
         let drawn = !plans.is_empty() || self.settings.plans == 0;
         if !drawn {
@@ -212,7 +216,6 @@ impl Run {
         let sense = rules.objective[rules.objective.len() - 1].sense() as f64;
         let log_best = self.settings.target.beta() * best.value.to_f64() * sense;
         let Effort { training_trajectories, draws, effective_samples, missed_share } = findings.effort;
-        let method = self.source.as_ref().map(|source| source.method());
         let adapter = self.gpu.as_ref().filter(|_| method == Some(SampleMethod::Flow));
         Sample {
             outcome: findings.outcome,
@@ -225,13 +228,13 @@ impl Run {
             chances: chances.collect(),
             plans,
             drawn,
-            exhausted: self.plans.is_exhausted(),
+            exhausted,
             converged: findings.outcome.is_done(),
             diagnostics: Diagnostics {
                 adapter: adapter.map_or("none".into(), |gpu| gpu.adapter().to_string()),
                 exchanges: presolved.map_or(0, |presolved| presolved.listed),
                 presolved_exchanges: presolved.map_or(0, |presolved| presolved.items.len()),
-                trajectories: self.source.as_ref().map_or(0, |source| source.progress().trajectories),
+                trajectories,
                 training_trajectories,
                 draws,
                 effective_samples,

@@ -4,12 +4,9 @@
 //! target. The *thin* rungs go the other way from the first of those, by crowding, down to the empty plan. Its weight is
 //! known, so they give the scale of Z.
 
-use super::graph::Graph;
-use super::state::{State, Totals};
-use super::weights::{Temperature, Weights};
-use super::worm::Mover;
 use crate::control::Deadline;
 use crate::kidney::search::Energy;
+use crate::kidney::search::worm::{Graph, MOVES_PER_SWEEP, Replica, State, Temperature, Totals, Weights};
 use crate::random::Random;
 
 /// The first beta, times the gain of an exchange of three of the best arcs.
@@ -34,8 +31,6 @@ const FROZEN_SHARE: f64 = 0.9;
 const EMPTY_SHARE: f64 = 0.3;
 /// A guard. Scores near their limit need about 100 cold rungs, and 10,000 recipients about 300 thin ones.
 const MOST_RUNGS: usize = 1000;
-/// The moves between two updates of the worm's biases.
-const MOVES_PER_LESSON: usize = 32;
 /// A *turn* is so many looks at the state. Between two, there is a move for each recipient, and at least so many.
 pub(super) const LOOKS_PER_TURN: usize = 8;
 const LEAST_MOVES: usize = 64;
@@ -44,54 +39,30 @@ const COLD_TURNS: usize = 160;
 const THIN_TURNS: usize = 40;
 const PILOT_RATE: f64 = 0.01;
 
-/// A rung, and a state that has been run on it.
-#[derive(Clone)]
-pub(super) struct Replica {
-    pub weights: Weights,
-    pub state: State,
-}
-
-impl Replica {
-    pub fn moves_per_look(graph: &Graph) -> usize {
-        graph.recipients.len().max(LEAST_MOVES).next_multiple_of(MOVES_PER_LESSON)
-    }
-
-    /// Makes the moves between two looks. The worm's biases learn at this rate, if it is above 0.
-    pub fn advance(&mut self, graph: &Graph, rate: f64, random: &mut Random) {
-        let moves = Self::moves_per_look(graph);
-        let at_once = if rate > 0.0 { MOVES_PER_LESSON } else { moves };
-        for _ in 0..moves / at_once {
-            let mut mover = Mover::new(graph, &self.weights, &mut self.state, random);
-            for _ in 0..at_once {
-                mover.step();
-            }
-            if rate > 0.0 {
-                self.weights.learn(&self.state, rate);
-            }
-        }
-    }
-
-    /// Runs and learns for so many turns, and returns the closed states of their second half.
-    fn survey(&mut self, graph: &Graph, turns: usize, random: &mut Random) -> Survey {
-        let looks = turns * LOOKS_PER_TURN;
-        let mut closed = Vec::new();
-        for look in 0..looks {
-            self.advance(graph, PILOT_RATE, random);
-            if 2 * look >= looks && self.state.worm().is_none() {
-                closed.push(self.state.totals(graph));
-            }
-        }
-        if closed.is_empty() {
-            closed.push(self.state.totals(graph));
-        }
-        Survey(closed)
-    }
+pub(super) fn sweeps_per_look(graph: &Graph) -> usize {
+    graph.recipients.len().max(LEAST_MOVES).div_ceil(MOVES_PER_SWEEP)
 }
 
 /// Some closed states of one rung. There is at least one.
 struct Survey(Vec<Totals>);
 
 impl Survey {
+    /// Runs a replica and lets it learn for so many turns, and takes the closed states of their second half.
+    fn new(replica: &mut Replica, graph: &Graph, turns: usize, random: &mut Random) -> Self {
+        let looks = turns * LOOKS_PER_TURN;
+        let mut closed = Vec::new();
+        for look in 0..looks {
+            replica.advance(graph, sweeps_per_look(graph), PILOT_RATE, random);
+            if 2 * look >= looks && replica.state.worm().is_none() {
+                closed.push(replica.state.totals(graph));
+            }
+        }
+        if closed.is_empty() {
+            closed.push(replica.state.totals(graph));
+        }
+        Self(closed)
+    }
+
     fn mean(&self, quantity: impl Fn(&Totals) -> f64) -> f64 {
         self.0.iter().map(quantity).sum::<f64>() / self.0.len() as f64
     }
@@ -126,8 +97,9 @@ impl Ladder {
         let highest_beta = if energy.slack.is_some() { f64::INFINITY } else { energy.beta };
         let temperature = Temperature { beta: (FIRST_BETA / scale).min(highest_beta), crowding: 0.0 };
         let mut replica = Replica { weights: Weights::new(graph, temperature), state: State::empty(graph) };
-        let mut survey =
-            |replica: &mut Replica, turns| (!deadline.passed()).then(|| replica.survey(graph, turns, random));
+        let mut survey = |replica: &mut Replica, turns| {
+            (!deadline.passed()).then(|| Survey::new(replica, graph, turns, random))
+        };
 
         // Most plans within a slack are at its edge, so that is where the states should centre.
         let is_inside_edge = |found: &Survey| {

@@ -4,14 +4,10 @@
 //! plans that the worm cannot enter or leave shows as a disagreement between the two groups.
 
 mod estimates;
-mod graph;
 mod ladder;
 mod run;
-mod state;
 #[cfg(test)]
 mod tests;
-mod weights;
-mod worm;
 
 use std::sync::Arc;
 
@@ -19,7 +15,6 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
 use self::estimates::Estimates;
-use self::graph::Graph;
 use self::ladder::Ladder;
 use self::run::{Run, Setting, Sums, WARM_UP_TURNS};
 use super::{COARSE_PRECISION, Effort, Findings, MARGIN, PlanSource, Request, SampleMethod, UNKNOWN_CHANCE};
@@ -27,6 +22,7 @@ use crate::control::{Deadline, Progress, Stage, in_parallel, side_by_side};
 use crate::kidney::Status;
 use crate::kidney::problem::Selection;
 use crate::kidney::search::status::{self, Seen};
+use crate::kidney::search::worm::Graph;
 use crate::kidney::search::{Coverage, Energy, Presolved, Scouts};
 use crate::random::Random;
 use crate::{Estimate, Outcome, Result};
@@ -37,6 +33,8 @@ const GROUP: usize = 8;
 const SEEDS: usize = 64;
 /// About the moves of all the runs in one step: a tenth of a second on two cores.
 const MOVES_PER_STEP: usize = 5_000_000;
+/// In the warm-up, the runs pool their biases at least so many times.
+const POOLINGS: usize = 10;
 /// Estimates are not judged before so many turns, of which the warm-up is then a fifth.
 const LEAST_TURNS: usize = 5 * WARM_UP_TURNS;
 /// Fewer effective draws than this cannot be trusted to show their own error.
@@ -84,7 +82,8 @@ impl Tempering {
         let Scouts { plans: mut examples, coverage } =
             Scouts::find(&mut problem, request.target, SEEDS, deadline)?;
         let energy = Energy::new(&problem, request.target);
-        let graph = Graph::new(&problem, recipients, &energy);
+        let graph =
+            Graph::new(&problem.on_target(), recipients, &energy.duals, &problem.optima(), energy.slack);
         let mut random = Random::seed_from_u64(request.seed);
         let mut seen = vec![Seen::default(); recipients];
         for plan in &examples {
@@ -129,12 +128,17 @@ impl Tempering {
     /// Gives every run the same number of turns, on all the cores.
     fn advance(&mut self) {
         let setting = &self.setting;
-        let turns = MOVES_PER_STEP.div_ceil(self.runs.len() * setting.moves_per_turn()).min(WARM_UP_TURNS);
+        let is_warming_up = self.runs[0].turns < WARM_UP_TURNS;
+        let most_turns = if is_warming_up { WARM_UP_TURNS / POOLINGS } else { WARM_UP_TURNS };
+        let turns = MOVES_PER_STEP.div_ceil(self.runs.len() * setting.moves_per_turn()).min(most_turns);
         in_parallel(&mut self.runs, |run| {
             for _ in 0..turns {
                 run.take_turn(setting);
             }
         });
+        if is_warming_up {
+            Run::pool_biases(&mut self.runs);
+        }
     }
 
     fn stand(&self) -> Option<Standing> {
@@ -275,7 +279,7 @@ impl PlanSource for Tempering {
         plans.truncate(wanted);
         let items = &self.setting.problem.items;
         let whole = |plan| {
-            let mut plan = if items.split().is_some() { items.with_slacks(plan) } else { plan };
+            let mut plan = items.with_slacks(plan);
             plan.sort_unstable();
             plan
         };

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::graph::Graph;
-use super::ladder::{LOOKS_PER_TURN, Ladder, Replica};
-use super::state::{NONE, State, Totals};
+use super::ladder::{LOOKS_PER_TURN, Ladder, sweeps_per_look};
 use crate::kidney::problem::Selection;
+use crate::kidney::search::worm::{Graph, MOVES_PER_SWEEP, Replica, State, Totals, Weights};
 use crate::kidney::search::{Energy, Presolved};
 use crate::random::Random;
 
-/// In its first so many turns a run learns its own biases, at a rate that falls from this to 0, and measures nothing.
+/// In its first so many turns a run learns its biases, at a rate that falls from this to 0, and measures nothing.
 pub(super) const WARM_UP_TURNS: usize = 100;
 const WARM_UP_RATE: f64 = 0.004;
 /// The thin rungs serve only log Z, and mix quickly. So each takes one turn in so many.
@@ -22,8 +21,6 @@ const THIN_PERIOD: usize = 32;
 const BLOCK_PARTS: usize = 16;
 /// Up to one part in so many of the turns are dropped from the start, as burn-in.
 const BURN_IN_PARTS: usize = 5;
-/// What round-off may take from the gain of a plan on target: half a unit, and this share of it.
-const ROUND_OFF: f64 = 1e-9;
 
 /// What all the runs share.
 pub(super) struct Setting {
@@ -36,7 +33,10 @@ pub(super) struct Setting {
 impl Setting {
     pub fn moves_per_turn(&self) -> usize {
         let cold = self.ladder.replicas.len() - self.ladder.first_cold;
-        (cold + self.ladder.first_cold / THIN_PERIOD) * LOOKS_PER_TURN * Replica::moves_per_look(&self.graph)
+        (cold + self.ladder.first_cold / THIN_PERIOD)
+            * LOOKS_PER_TURN
+            * sweeps_per_look(&self.graph)
+            * MOVES_PER_SWEEP
     }
 
     pub fn top(&self) -> usize {
@@ -60,12 +60,10 @@ impl Setting {
 
     /// If a closed state is on target: its plan, and its reward over its weight on this rung.
     fn visit(&self, rung: usize, state: &State, totals: Totals) -> Option<(Selection, f64)> {
-        let best = self.graph.best_gain;
         // Optimal plans are equally likely on every rung. For other targets, the top one is made to suit.
         let is_used =
             rung == self.top() || (self.energy.slack == Some(0.0) && rung >= self.ladder.first_cold);
-        let reach = self.energy.slack.unwrap_or(f64::INFINITY) + 0.5 + ROUND_OFF * best.abs();
-        if !is_used || totals.gain < best - reach {
+        if !is_used || totals.gain < self.graph.least_gain {
             return None;
         }
         let plan = state.plan(&self.graph)?;
@@ -159,6 +157,17 @@ impl Run {
         Self { turns: 0, keep_rate: 0.0, kept: Vec::new(), replicas, blocks, dropped_turns: 0, random }
     }
 
+    /// Gives all the runs the mean of the biases that they have learned. Those change no closed state's weight, so the
+    /// runs stay independent witnesses.
+    pub fn pool_biases(runs: &mut [Self]) {
+        for rung in 0..runs[0].replicas.len() {
+            let mean = Weights::mean(&Vec::from_iter(runs.iter().map(|run| &run.replicas[rung].weights)));
+            for run in runs.iter_mut() {
+                run.replicas[rung].weights = mean.clone();
+            }
+        }
+    }
+
     pub fn sums(&self, setting: &Setting) -> Sums {
         Sums::of(setting, &self.blocks)
     }
@@ -173,7 +182,7 @@ impl Run {
                 continue;
             }
             for _ in 0..LOOKS_PER_TURN {
-                self.replicas[rung].advance(graph, rate, &mut self.random);
+                self.replicas[rung].advance(graph, sweeps_per_look(graph), rate, &mut self.random);
                 if rate <= 0.0 && self.replicas[rung].state.worm().is_none() {
                     self.measure(setting, rung);
                 }
@@ -183,8 +192,8 @@ impl Run {
             let mut log_odds = 0.0;
             for (from, to) in [(&*below, &*above), (&*above, &*below)] {
                 let totals = from.state.totals(graph);
-                log_odds += to.weights.log_weight(graph, &from.state, totals)
-                    - from.weights.log_weight(graph, &from.state, totals);
+                log_odds +=
+                    to.weights.log_weight(&from.state, totals) - from.weights.log_weight(&from.state, totals);
             }
             if log_odds + self.random.sample::<f64, _>(Exp1) > 0.0 {
                 std::mem::swap(&mut below.state, &mut above.state);
@@ -229,7 +238,7 @@ impl Run {
         sums.weight += weight;
         sums.squares += weight * weight;
         for (sum, &recipient) in sums.matched.iter_mut().zip(&graph.recipients) {
-            *sum += weight * f64::from(state.person(recipient).previous != NONE);
+            *sum += weight * f64::from(state.is_matched(recipient));
         }
         if self.keep_rate > 0.0 {
             let copies = (self.keep_rate * weight + self.random.random::<f64>()) as usize;

@@ -86,7 +86,7 @@ fn runs_that_miss_the_best_plans_or_disagree_claim_nothing() {
     let (pool, target) = (ladder(10), Target::Beta(50.0));
     let rules = Rules { max_cycle: 2, objective: vec![Objective::Weight], ..Rules::default() };
     let mut source = tempering(&pool, presolve(&pool, &rules, Listing::Auto, target), target);
-    for _ in 0..12 {
+    for _ in 0..super::POOLINGS + 11 {
         source.step().unwrap();
     }
     source.deadline.cancel();

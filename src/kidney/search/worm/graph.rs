@@ -8,9 +8,10 @@ use indexmap::IndexMap;
 use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
 
-use crate::kidney::ids::ItemId;
-use crate::kidney::problem::Item;
-use crate::kidney::search::{Energy, Presolved};
+use super::state::Path;
+use crate::kidney::ids::{ItemId, Vertex};
+use crate::kidney::problem::{Duals, Item, Walks};
+use crate::kidney::search::Query;
 use crate::random::Random;
 
 /// In the worm, an arc pays this share of the least reduced cost of an exchange through it. That keeps the worm on useful
@@ -18,10 +19,12 @@ use crate::random::Random;
 const COST_SHARE: f64 = 0.5;
 /// The worm may always hold so many people, which lets it pass through a few cycles at once.
 const LEAST_WORM: usize = 8;
+/// What round-off may take from the gain of a plan on target: half a unit, and this share of it.
+const ROUND_OFF: f64 = 1e-9;
 
 /// Sums over consecutive arcs, from which any stretch of a path is valued in constant time.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Stretch {
+pub(crate) struct Stretch {
     pub arcs: i32,
     /// The sum of the arcs' random keys, which names the exchange that they make.
     key: u64,
@@ -59,7 +62,7 @@ impl Sub for Stretch {
 
 /// An arc that some plan on target may use.
 #[derive(Clone, Copy)]
-pub(super) struct Link {
+pub(crate) struct Link {
     pub from: u32,
     pub to: u32,
     /// Its own item, in the arc formulation.
@@ -69,13 +72,13 @@ pub(super) struct Link {
 
 /// The links at one end of a person.
 #[derive(Clone, Default)]
-pub(super) struct Links {
+pub(crate) struct Links {
     pub ids: Vec<u32>,
     /// The log of their number plus one: a move picks one of them, or none.
     pub log_options: f64,
 }
 
-pub(super) struct Graph {
+pub(crate) struct Graph {
     pub links: Vec<Link>,
     /// By person.
     pub entering: Vec<Links>,
@@ -88,6 +91,8 @@ pub(super) struct Graph {
     /// The most that an exchange gains for each of its arcs, and the gain of the best plan.
     pub largest_gift: f64,
     pub best_gain: f64,
+    /// No state on target gains less, even by round-off.
+    pub least_gain: f64,
     /// Whether chains are valued by their arcs.
     pub has_arcs: bool,
     /// By key: the listed exchanges, each with its gain.
@@ -96,15 +101,19 @@ pub(super) struct Graph {
     longest_cycle: i32,
     longest_chain: i32,
     duals: Vec<f64>,
+    /// In the arc formulation, by a path's number of arcs and then by person: the [promise](Self::promise) of a chain
+    /// that ends there, and the most that a worm which starts there gains by its head as the rest of a chain.
+    promises: Vec<f64>,
+    approaches: Vec<f64>,
     /// The reduced cost of a chain that no plan on target holds. Such chains are allowed, as ways between the others.
     penalty: f64,
 }
 
 impl Graph {
-    /// The people from the number `recipients` on are altruists.
-    pub fn new(problem: &Presolved, recipients: usize, energy: &Energy) -> Self {
-        let items = &problem.items;
-        let duals = &energy.duals;
+    /// The graph of a query's open items, under duals that weigh its levels into one. The people from the number
+    /// `recipients` on are altruists. A plan on target gains at most any `slack` less than one with the `best` values.
+    pub fn new(query: &Query, recipients: usize, duals: &Duals, best: &[i64], slack: Option<f64>) -> Self {
+        let (items, open) = (query.items, query.open());
         let gain = |item: ItemId| duals.weigh(items.values(item));
         let costs = duals.reduced_costs(items);
 
@@ -115,7 +124,7 @@ impl Graph {
         let mut longest_cycle = 0;
         let mut longest_chain = items.split().map_or(0, |split| split.limit as i32);
         let mut largest_gift = 1.0_f64;
-        for item in items.ids().filter(|&item| !items.is_slack(item)) {
+        for &item in open.iter().filter(|&&item| !items.is_slack(item)) {
             let mut people: Vec<u32> = items.people(&[item]).map(|person| person.0).collect();
             let is_cycle = items.is_exchange(item) && (people[0] as usize) < recipients;
             if is_cycle {
@@ -141,8 +150,8 @@ impl Graph {
             }
         }
 
-        let optima = problem.optima();
-        let penalty = duals.gap(&optima) + energy.slack.unwrap_or(0.0) + largest_gift;
+        let best_gain = duals.weigh(best);
+        let penalty = duals.gap(best) + slack.unwrap_or(0.0) + largest_gift;
         let people = items.people_count();
         let mut entering = vec![Links::default(); people];
         let mut leaving = vec![Links::default(); people];
@@ -161,7 +170,19 @@ impl Graph {
         let has_links = |&person: &u32| {
             !(entering[person as usize].ids.is_empty() && leaving[person as usize].ids.is_empty())
         };
+        let (mut promises, mut approaches) = (Vec::new(), Vec::new());
+        if let Some(walks) = Walks::among(items, open.into_iter(), duals) {
+            let limit = longest_chain as usize;
+            for arcs in 0..=limit {
+                for person in Vertex::below(people) {
+                    promises.push(-walks.least_ahead(person, limit - arcs));
+                    approaches.push(duals.vertices[person] - walks.least_behind(person, limit - arcs));
+                }
+            }
+        }
         Self {
+            promises,
+            approaches,
             links: valued,
             recipients: (0..recipients as u32).filter(has_links).collect(),
             altruists: (recipients as u32..people as u32).filter(has_links).collect(),
@@ -169,7 +190,8 @@ impl Graph {
             leaving,
             longest_worm: LEAST_WORM.max(1 + longest_cycle.max(longest_chain) as usize),
             largest_gift,
-            best_gain: duals.weigh(&optima),
+            best_gain,
+            least_gain: best_gain - slack.unwrap_or(f64::INFINITY) - 0.5 - ROUND_OFF * best_gain.abs(),
             has_arcs: items.split().is_some(),
             exchanges,
             longest_cycle,
@@ -181,11 +203,6 @@ impl Graph {
 
     pub fn people(&self) -> usize {
         self.duals.len()
-    }
-
-    /// The log of the moves of a head at one person, times those of a tail at another.
-    pub fn log_options(&self, head: u32, tail: u32) -> f64 {
-        self.entering[head as usize].log_options + self.leaving[tail as usize].log_options
     }
 
     /// The listed exchange that these arcs make.
@@ -203,19 +220,34 @@ impl Graph {
 
     /// `None` for a chain that is too long.
     #[inline(always)]
-    pub fn chain_gain(&self, altruist: u32, chain: Stretch) -> Option<f64> {
-        if chain.arcs > self.longest_chain {
+    pub fn chain_gain(&self, chain: Path) -> Option<f64> {
+        if chain.stretch.arcs > self.longest_chain {
             None
-        } else if chain.arcs == 0 || self.has_arcs {
-            Some(chain.gain)
+        } else if chain.stretch.arcs == 0 || self.has_arcs {
+            Some(chain.stretch.gain)
         } else {
-            let listed = self.exchanges.get(&chain.key).map(|&(_, gain)| gain);
-            Some(listed.unwrap_or_else(|| self.worm_gain(altruist, chain) - self.penalty))
+            let listed = self.exchanges.get(&chain.stretch.key).map(|&(_, gain)| gain);
+            Some(listed.unwrap_or_else(|| self.at_duals(chain) - self.penalty))
         }
     }
 
-    /// Each person in the worm is worth their dual, so the worm itself costs next to nothing at any beta.
-    pub fn worm_gain(&self, head: u32, worm: Stretch) -> f64 {
-        self.duals[head as usize] + worm.worm_gain
+    /// The most that a chain could still gain by going on, beyond the duals of those whom it would reach.
+    #[inline(always)]
+    pub fn promise(&self, chain: Path) -> f64 {
+        let place = chain.stretch.arcs as usize * self.people() + chain.tail as usize;
+        self.promises.get(place).copied().unwrap_or(0.0)
+    }
+
+    fn at_duals(&self, path: Path) -> f64 {
+        self.duals[path.head as usize] + path.stretch.worm_gain
+    }
+
+    /// Each person in the worm is worth their dual, so the worm itself costs next to nothing at any beta. But cutting it
+    /// from a chain loses that chain's `promise`, so a worm that could be the rest of a chain makes that up.
+    #[inline(always)]
+    pub fn worm_gain(&self, worm: Path, promise: f64) -> f64 {
+        let place = worm.stretch.arcs as usize * self.people() + worm.head as usize;
+        let as_rest = self.approaches.get(place).map_or(f64::MIN, |approach| approach + worm.stretch.gain);
+        self.at_duals(worm).max(as_rest + promise)
     }
 }

@@ -3,11 +3,11 @@
 use super::graph::{Graph, Stretch};
 use crate::kidney::problem::{Formulation, Selection};
 
-pub(super) const NONE: u32 = u32::MAX;
+pub(crate) const NONE: u32 = u32::MAX;
 
 /// What a person is part of.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Place {
+pub(crate) enum Place {
     Free,
     Cycle,
     /// The chain of the altruist with this place in the graph's list or, after the last of those, the worm.
@@ -15,7 +15,7 @@ pub(super) enum Place {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Person {
+pub(crate) struct Person {
     pub place: Place,
     /// Who they give to and who gives to them, or `NONE`, and the link by which they receive.
     pub next: u32,
@@ -28,7 +28,7 @@ pub(super) struct Person {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Path {
+pub(crate) struct Path {
     pub head: u32,
     pub tail: u32,
     pub stretch: Stretch,
@@ -36,13 +36,13 @@ pub(super) struct Path {
 
 /// What a state's weight depends on, but for the worm's own biases.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Totals {
+pub(crate) struct Totals {
     pub gain: f64,
     pub arcs: f64,
 }
 
 #[derive(Clone)]
-pub(super) struct State {
+pub(crate) struct State {
     pub people: Vec<Person>,
     /// The chains, then the worm, whose head is `NONE` while the state is closed.
     pub paths: Vec<Path>,
@@ -90,6 +90,10 @@ impl State {
 
     pub fn person(&self, person: u32) -> &Person {
         &self.people[person as usize]
+    }
+
+    pub fn is_matched(&self, recipient: u32) -> bool {
+        self.person(recipient).previous != NONE
     }
 
     pub fn worm_id(&self) -> u32 {
@@ -170,10 +174,12 @@ impl State {
                 totals.gain += person.cycle_gain / f64::from(person.stretch.arcs);
             }
         }
-        for chain in &self.paths[..graph.altruists.len()] {
-            totals.gain += graph.chain_gain(chain.head, chain.stretch).expect("no chain is too long");
+        let mut promise = 0.0_f64;
+        for &chain in &self.paths[..graph.altruists.len()] {
+            promise = promise.max(graph.promise(chain));
+            totals.gain += graph.chain_gain(chain).expect("no chain is too long");
         }
-        totals.gain += self.worm().map_or(0.0, |worm| graph.worm_gain(worm.head, worm.stretch));
+        totals.gain += self.worm().map_or(0.0, |worm| graph.worm_gain(worm, promise));
         totals
     }
 
