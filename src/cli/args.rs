@@ -59,7 +59,7 @@ impl RuleArgs {
 
 /// The library names no flags. These are its words for each.
 const HINTS: [(&str, &str); 8] = [
-    ("without full typing", "see --full-typing"),
+    ("for want of typing", "--partial-typing keeps them"),
     ("needs a chance of failure", "--failure P"),
     ("without a donor are never matched", "unless with --waiting-list"),
     ("the index base", "--index-base"),
@@ -89,7 +89,7 @@ fn formats() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(Format::ALL.map(Format::name)).try_map(|name| name.parse::<Format>())
 }
 
-fn column(text: &str) -> Result<(String, String), &'static str> {
+pub fn column(text: &str) -> Result<(String, String), &'static str> {
     let (role, header) = text.split_once('=').ok_or("expected ROLE=HEADER")?;
     Ok((role.trim().into(), header.trim().into()))
 }
@@ -97,6 +97,14 @@ fn column(text: &str) -> Result<(String, String), &'static str> {
 pub fn with_flags(text: &str) -> String {
     let flags = HINTS.iter().filter(|(words, _)| text.contains(words));
     flags.fold(text.into(), |text, (_, flag)| format!("{text} ({flag})"))
+}
+
+/// An error of reading, with the flags that it calls for.
+pub fn hinted(error: Error) -> Error {
+    match error {
+        Error::File { path, cause } => Error::File { path, cause: with_flags(&cause) },
+        other => other,
+    }
 }
 
 impl ReadArgs {
@@ -115,11 +123,8 @@ impl ReadArgs {
     }
 
     fn pool_with(&self, path: &Path, waiting_list: bool) -> Result<Pool> {
-        let pool = match Pool::read_with(path, self.options()) {
-            Err(Error::File { path, cause }) => return Err(Error::File { path, cause: with_flags(&cause) }),
-            read if waiting_list => read?.with_waiting_list(),
-            read => read?,
-        };
+        let pool = Pool::read_with(path, self.options()).map_err(hinted)?;
+        let pool = if waiting_list { pool.with_waiting_list() } else { pool };
         for note in pool.notes() {
             tell(format_args!("{}: {}", path.display(), with_flags(note)));
         }

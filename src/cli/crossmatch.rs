@@ -2,24 +2,24 @@
 
 use std::path::PathBuf;
 
-use kepflow::kidney::{CrossmatchSettings, Obstacle, crossmatch};
+use kepflow::kidney::{CrossmatchSettings, Obstacle, TableOptions, crossmatch_with};
 use kepflow::report::summary::{count, size};
 use kepflow::report::{Document, printable, printable_id};
 use kepflow::{Outcome, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use super::args::with_flags;
+use super::args::{column, hinted, with_flags};
 use super::output::{print, print_json, tell};
 
 const CAUTION: &str = "this crossmatch is virtual: a laboratory must confirm each transplant";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A CSV table with the columns donor, paired_recipient, blood_group, and hla or one for each locus
+    /// A table, in CSV or in a workbook, with the columns donor, paired_recipient, blood_group, and hla or one for each locus
     #[arg(value_name = "DONORS")]
     donors: PathBuf,
-    /// A CSV table with the columns recipient, blood_group and unacceptable
+    /// A table, in CSV or in a workbook, with the columns recipient, blood_group and unacceptable
     #[arg(value_name = "RECIPIENTS")]
     recipients: PathBuf,
     /// The pool to write, in the format that its name gives
@@ -28,9 +28,15 @@ pub struct Args {
     /// Say why this donor does not suit this recipient; may be repeated
     #[arg(long, num_args = 2, value_names = ["DONOR", "RECIPIENT"])]
     why: Vec<String>,
-    /// Give no arc unless the donor is typed at every locus where the recipient has an unacceptable antigen
+    /// Keep an arc even if the donor is not typed at the locus of an unacceptable antigen
     #[arg(long)]
-    full_typing: bool,
+    partial_typing: bool,
+    /// The column that has a role, as in unacceptable="Current antibodies"; may be repeated
+    #[arg(long, value_name = "ROLE=HEADER", value_parser = column)]
+    column: Vec<(String, String)>,
+    /// A sheet that holds a table; may be repeated [default: the only one that could]
+    #[arg(long, value_name = "NAME")]
+    sheet: Vec<String>,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -44,8 +50,9 @@ struct Answer<'a> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let settings = CrossmatchSettings { full_typing: args.full_typing };
-    let found = crossmatch(&args.donors, &args.recipients, &settings)?;
+    let settings = CrossmatchSettings { full_typing: !args.partial_typing };
+    let options = TableOptions { columns: args.column, sheets: args.sheet };
+    let found = crossmatch_with(&args.donors, &args.recipients, &settings, &options).map_err(hinted)?;
     let pool = found.pool();
     let mut answers = Vec::new();
     for [donor, recipient] in args.why.as_chunks().0 {
@@ -66,7 +73,7 @@ pub fn run(args: Args) -> Result<()> {
 
     if args.json {
         let result = json!({"outcome": Outcome::Done, "files": files, "arcs": found.arcs(), "why": answers, "caution": CAUTION});
-        return print_json(&Document::new(settings, result).about(pool));
+        return print_json(&Document::new(settings, result).with_settings(json!(options)).about(pool));
     }
     print(|out| {
         if !files.is_empty() {

@@ -20,7 +20,7 @@ pub struct Args {
     /// Let everyone in this pool arrive, each in a random round [default: generated arrivals]
     #[arg(value_name = "POOL", conflicts_with_all = ["arrivals", "altruists", "DemographyArgs"])]
     path: Option<PathBuf>,
-    /// Take the arrivals, departures and failures from POOL, a dynamic instance in kep_solver's JSON
+    /// Take the arrivals, departures and failures from POOL, a dynamic instance in kep_solver's JSON or YAML
     #[arg(long, requires = "path", conflicts_with = "departure")]
     replay: bool,
     /// Match runs in a replicate [default: 20, or with --replay up to the last arrival]

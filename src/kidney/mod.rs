@@ -61,7 +61,7 @@ pub use plan::{Exchange, Plan, Transplant};
 pub use policy::model::{Model, ModelKind, TrainSettings};
 pub use pool::{
     Attribute, BloodGroup, Crossmatch, CrossmatchSettings, Donor, Format, Obstacle, Party, Pool, PoolBuilder,
-    ReadOptions, Recipient, Source, Written, crossmatch, csv_cell,
+    ReadOptions, Recipient, Source, TableOptions, Written, crossmatch, crossmatch_with, csv_cell,
 };
 pub use search::Bound;
 pub use search::status::Status;

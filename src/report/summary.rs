@@ -185,10 +185,11 @@ pub fn causes<'a>(rules: &Rules, explanation: &'a Explanation) -> Vec<Cause<'a>>
                 changes.push(format!("{verb} {} in {level}", Value(cost.0.abs())));
             }
         }
-        let mut text =
-            String::from(alike[0].reason.map_or("There was no time to find the reason", Reason::in_words));
+        let mut text = String::from(alike[0].reason.map_or("The reason was not found", Reason::in_words));
         if !changes.is_empty() {
             text += &format!(": the best {}", changes.join(", "));
+        } else if alike[0].reason == Some(Reason::Costs) {
+            text += "; by how much was not found";
         }
         causes.push(Cause { text, recipients: alike.iter().map(|row| &row.recipient[..]).collect() });
     }

@@ -39,7 +39,10 @@ impl Group {
         }
         let without = members.remove_entry(&None);
         if members.is_empty() {
-            return Err(Error::Input(format!("no recipient or paired donor has an attribute `{attribute}`")));
+            return Err(Error::Input(format!(
+                "no recipient or paired donor has an attribute `{attribute}`{}",
+                pool.known_attributes()
+            )));
         }
         let group = |(name, members): (Option<String>, Vec<usize>)| Self {
             name: name.unwrap_or_else(|| NOT_GIVEN.into()),

@@ -61,10 +61,20 @@ impl Problem {
 
     /// A problem that may hold only the chains of the plans that are optimal at the first level.
     pub(super) fn shortlisted(pool: &Pool, rules: &Rules, deadline: &Deadline) -> Result<Self> {
-        Self::found_by(pool, rules, deadline, || optimise_shortlisted(pool, rules, deadline))
+        Self::holding(pool, rules, Target::Optimal, deadline)
     }
 
-    /// Whether such a problem holds every plan of the target.
+    /// A problem that holds every plan of the target.
+    pub(super) fn holding(pool: &Pool, rules: &Rules, target: Target, deadline: &Deadline) -> Result<Self> {
+        Self::found_by(pool, rules, deadline, || match target.slack() {
+            None if !Self::shortlist_holds(pool, rules, target) => {
+                optimise(pool, rules, Listing::Auto, deadline)
+            }
+            slack => optimise_shortlisted(pool, rules, slack.unwrap_or_default(), deadline),
+        })
+    }
+
+    /// Whether a [`shortlisted`](Self::shortlisted) problem holds every plan of the target.
     pub(super) fn shortlist_holds(pool: &Pool, rules: &Rules, target: Target) -> bool {
         rules.objective.len() > 1
             || target.slack() == Target::Optimal.slack()
@@ -160,7 +170,7 @@ impl Problem {
         }
         lottery::run(
             gpu,
-            &Self::with_deadline(&self.pool, &self.rules, Listing::Auto, &deadline)?,
+            &Self::holding(&self.pool, &self.rules, Target::Slack(settings.slack), &deadline)?,
             settings,
             &deadline,
         )

@@ -3,15 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::needs;
-use crate::kidney::pool::Offer;
+use crate::kidney::pool::{MAX_CHAIN, MAX_CYCLE, Offer};
 use crate::kidney::{Donor, Pool, Recipient, Rules, Value};
 use crate::{Error, Limit, Result};
 
 /// The most ways to choose an exchange's donors that are tried.
 const MOST_CHOICES: usize = 100_000;
-/// The attributes that hold a person's own limits.
-const MAX_CYCLE: &str = "max_cycle";
-const MAX_CHAIN: &str = "max_chain";
 /// Stands for the last offer of a chain that ends at a recipient with no donor.
 const NO_OFFER: Offer = Offer { donor: usize::MAX, score: Value(0) };
 

@@ -68,6 +68,7 @@ pub(super) fn lack(level: &Objective, pool: &Pool) -> Option<String> {
                 }
             }
             nobody(!is_known, &format!("an attribute `{name}` of arcs or of recipients"))
+                .map(|lack| lack + &pool.known_attributes())
         }
         _ => None,
     }

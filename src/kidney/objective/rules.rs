@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::Objective;
 use crate::Result;
 use crate::error::{require, require_distinct};
-use crate::kidney::Value;
+use crate::kidney::{Pool, Value};
+
+/// The recipients of the longest chain that can be an effective two-way exchange.
+const THREE_WAY_CHAIN: usize = 2;
 
 /// A programme's rules: how long exchanges may be, and what makes one plan better than another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,6 +65,24 @@ impl Rules {
     pub(crate) fn for_feasibility(&self) -> Self {
         let customs = self.objective.iter().filter(|level| matches!(level, Objective::Custom(_))).cloned();
         Self { objective: [Objective::Transplants].into_iter().chain(customs).collect(), ..*self }
+    }
+
+    /// The rules, without chains that no plan on target can have.
+    ///
+    /// A chain too long to be an effective two-way exchange becomes one if it is cut short. So where those come first, as
+    /// in the UK, it is in no optimal plan, unless a requirement or a caller's function forbids the cut.
+    pub(crate) fn without_futile_chains(&self, pool: &Pool) -> Self {
+        let may_forbid = !pool.duties().is_empty() || self.has_custom_level();
+        match self.objective[..] {
+            [Objective::EffectiveTwoWay, _, ..] if !may_forbid => {
+                Self { max_chain: self.max_chain.min(THREE_WAY_CHAIN), ..self.clone() }
+            }
+            _ => self.clone(),
+        }
+    }
+
+    pub(crate) fn has_custom_level(&self) -> bool {
+        self.objective.iter().any(|level| matches!(level, Objective::Custom(_)))
     }
 
     /// For methods that only add exchanges, and so cannot rank levels.

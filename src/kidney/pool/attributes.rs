@@ -6,6 +6,7 @@ use std::fmt;
 use indexmap::IndexSet;
 
 use super::notes::{self, SortedNames};
+use super::words::plain;
 use super::{Party, Pool, limits};
 use crate::{Error, Result};
 
@@ -69,6 +70,10 @@ impl Attribute {
     }
 }
 
+/// The attributes that hold a person's own limits.
+pub(crate) const MAX_CYCLE: &str = "max_cycle";
+pub(crate) const MAX_CHAIN: &str = "max_chain";
+
 impl fmt::Display for Attribute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -125,6 +130,8 @@ pub(super) struct Attributes {
     fields: HashMap<Key, Fields>,
     /// Whether any arc has a chance of failure.
     pub has_failures: bool,
+    /// Whether any arc has an attribute.
+    pub has_arcs: bool,
     /// The names that were past a limit, and those that had two values for one owner.
     refused: SortedNames,
     conflicting: SortedNames,
@@ -139,6 +146,7 @@ impl Attributes {
 
     /// Keeps a value whose owner is not yet known.
     pub fn hold(&mut self, fields: &mut Fields, name: &str, value: Attribute) {
+        let name = if self.names.contains(name) { name } else { usual_spelling(name) };
         let place = match self.names.get_index_of(name) {
             Some(place) => place,
             None if self.names.len() == MAX_NAMES || name.len() > MAX_NAME => {
@@ -160,6 +168,7 @@ impl Attributes {
             Owner::Recipient(id) => Key::Recipient(self.recipient_place(id)?),
             Owner::Arc(donor, id) => Key::Arc(donor as u32, self.recipient_place(id)?),
         };
+        self.has_arcs |= matches!(key, Key::Arc(..));
         let known = self.fields.entry(key).or_default();
         for (place, value) in fields.0 {
             let name = &self.names[place];
@@ -214,6 +223,9 @@ impl Attributes {
         donor: Option<&str>,
         recipient: Option<&str>,
     ) -> impl Iterator<Item = (&str, &Attribute)> + use<'_> {
+        // Writing a pool asks this of each of perhaps millions of arcs.
+        let ids = (self.has_arcs || donor.is_none() || recipient.is_none()).then_some((donor, recipient));
+        let (donor, recipient) = ids.unwrap_or_default();
         let donor = donor.map(|id| self.donors.get(id).map(|&number| number as u32));
         let recipient = recipient.map(|id| self.recipients.get_index_of(id).map(|place| place as u32));
         let fields = match (donor, recipient) {
@@ -224,6 +236,13 @@ impl Attributes {
         };
         fields.into_iter().flat_map(|fields| &fields.0).map(|(place, value)| (&self.names[*place][..], value))
     }
+}
+
+/// A person's own limit counts however its name is spelled, as in `Max cycle`.
+fn usual_spelling(name: &str) -> &str {
+    let letters = plain(name);
+    let letters = letters.strip_suffix("length").unwrap_or(&letters);
+    [MAX_CYCLE, MAX_CHAIN].into_iter().find(|limit| plain(limit) == letters).unwrap_or(name)
 }
 
 impl Fields {
@@ -261,6 +280,11 @@ impl Pool {
 
     pub(crate) fn has_attribute(&self, name: &str) -> bool {
         self.contents.attributes.has(name)
+    }
+
+    /// The end of a message on an attribute that is not found.
+    pub(crate) fn known_attributes(&self) -> String {
+        notes::listing("; the attributes are", &self.contents.attributes.names).unwrap_or_default()
     }
 
     /// [`attribute`](Self::attribute), by the ids of a donor, of a recipient or of both.

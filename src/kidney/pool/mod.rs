@@ -22,9 +22,11 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
 pub use attributes::Attribute;
+pub(crate) use attributes::{MAX_CHAIN, MAX_CYCLE};
 pub use blood_group::BloodGroup;
 pub use builder::PoolBuilder;
-pub use crossmatch::{Crossmatch, CrossmatchSettings, Obstacle, crossmatch};
+pub use crossmatch::{Crossmatch, CrossmatchSettings, Obstacle, TableOptions, crossmatch, crossmatch_with};
+pub(crate) use formats::deserialize;
 pub use formats::{Format, ReadOptions, Written, csv_cell};
 pub use restrict::Party;
 

@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use petgraph::Direction::Outgoing;
+use petgraph::Direction::{Incoming, Outgoing};
 
 use super::notes::{self, SortedNames};
 use super::words::{folded, is_among, means_altruist, plain, suits_in_words, yes_or_no};
-use super::{Attribute, Pool, PoolBuilder};
+use super::{Attribute, Pool, PoolBuilder, Recipient};
 use crate::{Error, Result};
 
 /// A pool is doubted if at least one in so many of its recipients has no donor.
 const DOUBTFUL_SHARE: usize = 4;
+/// A number is like the other ids if one of them is within this of it.
+const NEAR_IDS: u64 = 10;
 /// An attribute with one of these words in its name may have been meant to rule someone or something out.
 const DECISIVE_WORDS: &[&str] = &[
     "valid",
@@ -135,10 +137,31 @@ fn named_like_altruists(pool: &Pool) -> Option<String> {
     let paired = pool.donors().iter().filter_map(|donor| donor.recipient.as_deref());
     let mut ids = SortedNames::default();
     paired.filter(|id| means_altruist(id)).for_each(|id| ids.insert(id));
+    for (vertex, recipient) in (0..).zip(pool.recipients()) {
+        if is_code_for_nobody(pool, vertex, recipient) {
+            ids.insert(&recipient.id);
+        }
+    }
     notes::listing(
         "these are read as recipients, though their ids suggest that their donors are altruists",
         ids.iter(),
     )
+}
+
+/// Whether an id such as 999 is far from all the others, and belongs to someone of whom the pool says nothing but that
+/// they have a donor.
+fn is_code_for_nobody(pool: &Pool, vertex: u32, Recipient { id, blood_group, pra }: &Recipient) -> bool {
+    let digits = id.strip_prefix('-').unwrap_or(id);
+    let is_code = digits.len() > 1 && digits.bytes().all(|digit| digit == b'9');
+    let Some(code) = id.parse::<i64>().ok().filter(|_| is_code) else { return false };
+    let is_near = |other: &Recipient| {
+        other.id.parse().is_ok_and(|other| (1..=NEAR_IDS).contains(&code.abs_diff(other)))
+    };
+    blood_group.is_none()
+        && pra.is_none()
+        && !pool.donor_numbers(vertex).is_empty()
+        && pool.arcs(vertex, Incoming).next().is_none()
+        && !pool.recipients().iter().any(is_near)
 }
 
 fn few_donors(pool: &Pool) -> Option<String> {

@@ -368,6 +368,17 @@ impl Formulation {
         Self { sets, chains }
     }
 
+    /// The same items, with these values at a new level before the others.
+    pub fn with_first_level(&self, values: &[i64]) -> Self {
+        let mut sets = self.sets.blank(self.vertices());
+        sets.units.insert(0, Value(1));
+        for item in self.ids() {
+            let longer = [values[item]].into_iter().chain(self.values(item).iter().copied());
+            sets.push(self.sets.members(item.index()).iter().copied(), longer);
+        }
+        Self { sets, chains: self.chains.clone() }
+    }
+
     /// The same items, with these values at one more level.
     pub fn with_level(&self, values: &[i64]) -> Self {
         let mut sets = self.sets.blank(self.vertices());

@@ -21,6 +21,7 @@ const STEPS_PER_LOOK: u64 = 1 << 16;
 pub(crate) struct Valuer<'a> {
     pool: &'a Pool,
     appraiser: Appraiser<'a>,
+    levels: usize,
     values: Vec<i64>,
 }
 
@@ -28,7 +29,12 @@ impl<'a> Valuer<'a> {
     pub fn new(pool: &'a Pool, rules: &'a Rules) -> Result<Self> {
         let appraiser = Appraiser::new(pool, rules);
         appraiser.check()?;
-        Ok(Self { pool, appraiser, values: Vec::new() })
+        Ok(Self {
+            pool,
+            appraiser,
+            levels: Self::first_level(pool) + rules.objective.len(),
+            values: Vec::new(),
+        })
     }
 
     /// The place among the problem's levels of the objective's first.
@@ -50,6 +56,18 @@ impl<'a> Valuer<'a> {
         }
         self.values.extend(values);
         Ok(Some(&self.values))
+    }
+
+    /// Those of these exchanges that are allowed, with their values here.
+    pub fn value_all(&mut self, exchanges: &Exchanges) -> Result<Exchanges> {
+        let pool = self.pool;
+        let mut valued = Exchanges::none(pool.vertices(), self.levels);
+        for members in (0..exchanges.len()).map(|exchange| exchanges.members(exchange)) {
+            if let Some(values) = self.value(members, pool.offers_along(members))? {
+                valued.push(members.iter().copied(), values.iter().copied());
+            }
+        }
+        Ok(valued.in_common_units())
     }
 }
 

@@ -62,7 +62,12 @@ impl<'a> Shortlist<'a> {
     pub fn suits(pool: &Pool, rules: &Rules) -> bool {
         matches!(rules.objective[0], Objective::Expected | Objective::ExpectedWeight)
             && !pool.has_own_failures()
-            && has_more_walks(pool, rules.max_chain.min(pool.recipients().len()), FEW_CHAINS)
+            && Self::is_needed(pool, rules)
+    }
+
+    /// Whether the chains may be too many to list.
+    pub fn is_needed(pool: &Pool, rules: &Rules) -> bool {
+        has_more_walks(pool, rules.max_chain.min(pool.recipients().len()), FEW_CHAINS)
     }
 
     /// Solves the LP, unless the deadline passes.

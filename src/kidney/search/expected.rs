@@ -1,4 +1,4 @@
-//! The optimum of an expected value, from ever longer short lists of chains.
+//! The optimum of levels that need whole chains, such as expected values, where the chains are too many to list.
 
 use super::optimum::optimise_items;
 use super::{Bound, Incumbent, Listing, Optimisation, optimise};
@@ -12,11 +12,53 @@ use crate::kidney::{Pool, Rules, Value};
 const FIRST_GAP: f64 = 0.002;
 const GAP_GROWTH: f64 = 2.0;
 
-/// [`optimise`], but where a [`Shortlist`] suits, the items hold only the plans that are optimal at the first level.
-pub(crate) fn optimise_shortlisted(pool: &Pool, rules: &Rules, deadline: &Deadline) -> Result<Optimisation> {
-    if !Shortlist::suits(pool, rules) {
-        return optimise(pool, rules, Listing::Auto, deadline);
+/// The most chains that are listed once the sums over gifts have ruled out the others.
+const MOST_CHAINS_LEFT: usize = 500_000;
+
+/// [`optimise`], but the items may hold only the plans that are within `slack` of the optimum at the last level.
+pub(crate) fn optimise_shortlisted(
+    pool: &Pool,
+    rules: &Rules,
+    slack: Value,
+    deadline: &Deadline,
+) -> Result<Optimisation> {
+    if Shortlist::suits(pool, rules) {
+        let slack = if rules.objective.len() == 1 { slack } else { Value(0) };
+        return by_short_lists(pool, rules, slack.0 as f64, deadline);
     }
+    match after_sums(pool, rules, deadline)? {
+        Some(found) => Ok(found),
+        None => optimise(pool, rules, Listing::Auto, deadline),
+    }
+}
+
+/// Where sums over gifts come first, they are solved by arcs, and only the chains that their duals leave are listed. `None`
+/// if that does not apply, or leaves too many.
+fn after_sums(pool: &Pool, rules: &Rules, deadline: &Deadline) -> Result<Option<Optimisation>> {
+    let sums = rules.objective.iter().take_while(|level| level.is_sum_over_gifts()).count();
+    if sums == 0
+        || sums == rules.objective.len()
+        || rules.has_custom_level()
+        || !Shortlist::is_needed(pool, rules)
+    {
+        return Ok(None);
+    }
+    let mut valuer = Valuer::new(pool, rules)?;
+    let first = Rules { objective: rules.objective[..sums].into(), ..rules.clone() };
+    let solved = match optimise(pool, &first, Listing::Auto, deadline)? {
+        Optimisation::Proved(solved) => solved.with_slack(Some(Value(0))),
+        Optimisation::Stopped(_) => {
+            return Ok(Some(Optimisation::Stopped(Incumbent::new(pool, rules, None, deadline)?)));
+        }
+    };
+    let Some(mut columns) = solved.on_target().columns(MOST_CHAINS_LEFT) else { return Ok(None) };
+    columns.retain(|column| !solved.items.is_slack(column[0]));
+    let items = valuer.value_all(&solved.items.join(&columns))?.into();
+    optimise_items(pool, rules, items, usize::MAX, deadline).map(Some)
+}
+
+/// Tries ever longer short lists, until one holds every plan within `slack`, in millionths, of its best at the first level.
+fn by_short_lists(pool: &Pool, rules: &Rules, slack: f64, deadline: &Deadline) -> Result<Optimisation> {
     let Some(shortlist) = Shortlist::new(pool, rules, deadline)? else {
         return Ok(Optimisation::Stopped(Incumbent::new(pool, rules, None, deadline)?));
     };
@@ -32,10 +74,10 @@ pub(crate) fn optimise_shortlisted(pool: &Pool, rules: &Rules, deadline: &Deadli
             Ok(Optimisation::Proved(problem)) => {
                 let level = Valuer::first_level(pool);
                 let shortfall = bound - (problem.optima()[level] * problem.items.unit(level).0) as f64;
-                if shortfall <= gap {
+                if shortfall + slack <= gap {
                     return Ok(Optimisation::Proved(problem));
                 }
-                gap = shortfall.min(GAP_GROWTH * gap);
+                gap = if shortfall <= gap { shortfall + slack } else { shortfall.min(GAP_GROWTH * gap) };
                 latest = Some(problem);
             }
             Ok(Optimisation::Stopped(incumbent)) => break incumbent,

@@ -40,6 +40,8 @@ pub(super) enum Origin {
 
 pub(super) struct ExchangeRows<'a> {
     pub is_chain: bool,
+    /// Whether it is kept from a booked plan.
+    pub is_booked: bool,
     pub drawing: Drawing<'a>,
     pub rows: Vec<GiftRow<'a>>,
 }
@@ -88,11 +90,21 @@ impl<'a> PlanSection<'a> {
             let row = |(place, gift)| GiftRow { gift, fallback: fallbacks.get(place).map(saved) };
             exchanges.push(ExchangeRows {
                 is_chain: exchange.kind == ExchangeKind::Chain,
+                is_booked: false,
                 drawing: Drawing::new(exchange, fallbacks),
                 rows: exchange.transplants.iter().enumerate().map(row).collect(),
             });
         }
         Self { origin, plan, exchanges }
+    }
+
+    /// The plan's value at each level.
+    pub fn values(&self) -> String {
+        let values: Vec<String> = self.plan.values.iter().map(ToString::to_string).collect();
+        match values.len() {
+            ..=1 => format!("the value {}", self.plan.value),
+            _ => format!("the values {}", values.join(", then ")),
+        }
     }
 }
 

@@ -23,13 +23,17 @@ struct Page<'a> {
 pub fn solved_page(subject: &Subject, problem: &Problem, fallbacks: &[Fallbacks], date: &str) -> String {
     let best = problem.best();
     let groups = summary::groups(&Group::with_plan(&subject.groups, &subject.pool, best));
+    let mut plan = section(Origin::Solver, best, fallbacks);
+    for (rows, exchange) in plan.exchanges.iter_mut().zip(&best.exchanges) {
+        rows.is_booked = subject.kept.contains(exchange);
+    }
     let page = Page {
         date,
         warning: (!problem.outcome().is_done())
             .then_some("This plan is not proved optimal: the run ended first."),
         facts: [summary::problem(subject, problem), groups].concat(),
         levels: levels(problem.rules(), &best.values),
-        plan: section(Origin::Solver, best, fallbacks),
+        plan,
         record: record(subject, &[], &serde_json::Map::new()),
     };
     page.render().expect("writing to a string cannot fail")

@@ -12,7 +12,6 @@ use crate::control::Deadline;
 use crate::kidney::jobs::lottery::{TICKETS, holder};
 use crate::kidney::plan::Decoder;
 use crate::kidney::problem::Exchanges;
-use crate::kidney::search::Listing;
 use crate::kidney::source::{self, PlanSource};
 use crate::kidney::{LotterySettings, Plan, Pool, Problem, Rules, SampleSettings};
 use crate::random::Random;
@@ -46,7 +45,7 @@ impl MatchRun<'_> {
     }
 
     fn problem(&self) -> Result<Problem> {
-        let problem = Problem::with_deadline(self.pool, self.rules, Listing::Auto, self.deadline)?;
+        let problem = Problem::shortlisted(self.pool, self.rules, self.deadline)?;
         problem.outcome().require_done(UNREACHED)?;
         Ok(problem)
     }

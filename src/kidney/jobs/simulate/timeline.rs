@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
+use crate::kidney::pool::deserialize;
 use crate::kidney::{Party, Pool};
 use crate::{Error, Result, input};
 
@@ -117,16 +118,16 @@ impl<'de> Deserialize<'de> for People {
 }
 
 impl Timeline {
-    /// Reads a dynamic instance in kep_solver's JSON. [`Pool::read`] takes the pool from the same file.
+    /// Reads a dynamic instance in kep_solver's JSON or YAML. [`Pool::read`] takes the pool from the same file.
     ///
     /// # Errors
     /// If no recipient has an `arrival`, or a period is not a whole number from 0.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let (file, sha256) = input::read(path.as_ref(), |text| {
             let wrong = |cause: &dyn fmt::Display| {
-                Error::Input(format!("not a dynamic instance in kep_solver's JSON: {cause}"))
+                Error::Input(format!("not a dynamic instance in kep_solver's JSON or YAML: {cause}"))
             };
-            let file: File = serde_json::from_str(text).map_err(|error| wrong(&error))?;
+            let file: File = deserialize(text).map_err(|error| wrong(&error))?;
             if file.recipients.0.is_empty() { Err(wrong(&"no recipient has an `arrival`")) } else { Ok(file) }
         })?;
         let failing =

@@ -1,8 +1,8 @@
 //! Reading the names of HLA antigens and alleles.
 
 use super::nomenclature::{self, Antigen, Locus};
+use crate::kidney::pool::formats::{ids, is_blank};
 use crate::kidney::pool::notes::quoted;
-use crate::kidney::pool::words::is_among;
 
 /// How a name may start, in capitals. Where one start begins another, the longer is first.
 const STARTS: [(&str, Gene); 22] = [
@@ -29,8 +29,8 @@ const STARTS: [(&str, Gene); 22] = [
     ("B", Gene::Of(Locus::B)),
     ("C", Gene::Of(Locus::C)),
 ];
-/// What a cell, or a place in its list, says for nothing.
-const NOTHING: [&str; 6] = ["", "-", "na", "n/a", "none", "nil"];
+/// What sets off the names of a list, besides white space. The last four are also those of a GL String.
+const GAPS: [char; 7] = [',', ';', '/', '|', '+', '^', '~'];
 /// The letters after an allele, which say how it is expressed or grouped. Each is taken to be expressed.
 const SUFFIXES: [char; 8] = ['N', 'L', 'S', 'C', 'A', 'Q', 'G', 'P'];
 
@@ -70,18 +70,18 @@ impl Name {
     /// The names in a cell. A bare number is of the `column`'s gene.
     pub fn list(cell: &str, column: Option<Gene>) -> Result<Vec<Self>, String> {
         let mut names = Vec::new();
-        if is_among(cell, &NOTHING) {
+        if is_nothing(cell) {
             return Ok(names);
         }
-        let words = cell.split(|letter: char| letter.is_whitespace() || ",;/|+".contains(letter));
-        for word in words.filter(|word| !is_among(word, &NOTHING)) {
+        let words = cell.split(|letter: char| letter.is_whitespace() || GAPS.contains(&letter));
+        for word in words.filter(|word| !is_nothing(word)) {
             let unknown = || {
                 format!(
                     "{:?} is not a known HLA antigen or allele; write names as A2, A*02 or A*02:01",
                     quoted(word)
                 )
             };
-            names.push(Self::parse(word, column).ok_or_else(unknown)?);
+            names.push(Self::parse(ids::whole_number(word).unwrap_or(word), column).ok_or_else(unknown)?);
         }
         Ok(names)
     }
@@ -149,6 +149,10 @@ impl Name {
 fn narrow(antigen @ (locus, _): Antigen) -> impl Iterator<Item = Antigen> {
     let splits = nomenclature::splits(antigen).iter().map(move |&split| (locus, split));
     splits.chain(nomenclature::is_narrow(antigen).then_some(antigen))
+}
+
+fn is_nothing(text: &str) -> bool {
+    is_blank(text) || ids::is_dash(text) || text.eq_ignore_ascii_case("nil")
 }
 
 fn number(digits: &str) -> Option<u16> {

@@ -12,14 +12,32 @@ use serde::Serialize;
 
 use self::nomenclature::{Antigen, Locus};
 use self::tables::Person;
-use super::{BloodGroup, Pool, PoolBuilder, Source};
-use crate::{Error, Result, input};
+use super::{BloodGroup, Pool, PoolBuilder};
+use crate::{Error, Result};
 
 /// What [`crossmatch`] is asked for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct CrossmatchSettings {
-    /// An arc also needs the donor to be typed at every locus where the recipient has an unacceptable antigen.
+    /// An arc also needs the donor to be typed at every locus where the recipient has an unacceptable antigen. Default
+    /// true.
     pub full_typing: bool,
+}
+
+impl Default for CrossmatchSettings {
+    fn default() -> Self {
+        Self { full_typing: true }
+    }
+}
+
+/// What a laboratory's tables do not say about themselves.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct TableOptions {
+    /// Roles, such as `blood_group`, each with the header of a column that has it.
+    #[serde(rename = "column")]
+    pub columns: Vec<(String, String)>,
+    /// The sheets of a workbook that may hold a table. Default: none, which means any.
+    #[serde(rename = "sheet")]
+    pub sheets: Vec<String>,
 }
 
 /// Why a donor does not suit a recipient.
@@ -75,11 +93,23 @@ pub fn crossmatch(
     recipients: impl AsRef<Path>,
     settings: &CrossmatchSettings,
 ) -> Result<Crossmatch> {
-    let (donor_file, recipient_file) = (donors.as_ref(), recipients.as_ref());
+    crossmatch_with(donors, recipients, settings, &TableOptions::default())
+}
+
+/// [`crossmatch`], with options.
+///
+/// # Errors
+/// As for that function, and if a role, a column or a sheet that is chosen does not exist.
+pub fn crossmatch_with(
+    donors: impl AsRef<Path>,
+    recipients: impl AsRef<Path>,
+    settings: &CrossmatchSettings,
+    options: &TableOptions,
+) -> Result<Crossmatch> {
     let mut pool = PoolBuilder::new();
-    let (recipients, recipient_sha256) =
-        input::read_bytes(recipient_file, |bytes| tables::recipients(&bytes, &mut pool))?;
-    let (donors, donor_sha256) = input::read_bytes(donor_file, |bytes| tables::donors(&bytes, &mut pool))?;
+    let [donors, recipients] = tables::read(donors.as_ref(), recipients.as_ref(), options, &mut pool)?;
+    let sources = vec![donors.source, recipients.source];
+    let (donors, recipients) = (donors.people, recipients.people);
 
     let mut refusing: HashMap<Antigen, Vec<usize>> = HashMap::new();
     for (place, recipient) in recipients.iter().enumerate() {
@@ -107,10 +137,10 @@ pub fn crossmatch(
                 continue;
             }
             if asked[place] & !typed != 0 {
+                untested.extend((!donor.names.is_empty()).then_some(number));
                 if settings.needs_typing(donor) {
                     continue;
                 }
-                untested.insert(number);
             }
             pool.placed_arc(number, place);
             arcs += 1;
@@ -124,17 +154,15 @@ pub fn crossmatch(
         "these donors have no HLA typing, so they suit only recipients with no unacceptable antigen",
         untyped,
     );
-    pool.note(
-        "without full typing, these donors have arcs to recipients with unacceptable antigens at loci where the donor is not typed",
-        untested.into_iter().map(|number| &donors[number].id),
-    );
+    let about = if settings.full_typing {
+        "for want of typing at the locus of an unacceptable antigen, these donors lose arcs"
+    } else {
+        "these donors have arcs to recipients with an unacceptable antigen at a locus where the donor is not typed"
+    };
+    pool.note(about, untested.into_iter().map(|number| &donors[number].id));
     pool.note("these donors suit their own recipients, which makes a cycle of 1", own);
 
-    let sources = vec![
-        Source { path: donor_file.into(), sha256: donor_sha256 },
-        Source { path: recipient_file.into(), sha256: recipient_sha256 },
-    ];
-    let pool = Pool { sources, ..pool.build()? };
+    let pool = Pool { sources, ..pool.build_and_check()? };
     Ok(Crossmatch { pool, arcs, donors, recipients, settings: settings.clone() })
 }
 
@@ -149,10 +177,12 @@ fn loci(antigens: impl IntoIterator<Item = Antigen>) -> u32 {
     antigens.into_iter().fold(0, |bits, (locus, _)| bits | 1 << locus as u32)
 }
 
-/// Typing at B also settles Bw4 and Bw6.
+/// DR51, DR52 and DR53 do not settle the other DR antigens. Typing at both A and B settles Bw4 and Bw6.
 fn typed_loci(donor: &Person) -> u32 {
-    let typed = loci(donor.names.iter().flat_map(|name| &name.antigens).copied());
-    if typed & 1 << Locus::B as u32 == 0 { typed } else { typed | 1 << Locus::Bw as u32 }
+    let antigens = donor.names.iter().flat_map(|name| &name.antigens).copied();
+    let typed = loci(antigens.filter(|antigen| !matches!(antigen, (Locus::Dr, 51..=53))));
+    let has = |locus: Locus| typed & 1 << locus as u32 != 0;
+    typed | u32::from(has(Locus::A) && has(Locus::B)) << Locus::Bw as u32
 }
 
 impl Crossmatch {

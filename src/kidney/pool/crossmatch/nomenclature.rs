@@ -148,16 +148,37 @@ pub(super) fn antigens_of_allele((locus, group): Antigen, protein: Option<u16>) 
     listed.into()
 }
 
-/// The epitope of an allele that has the other one than most of its group.
+/// The epitope of an allele that has another than its antigen gives. Residue 83 decides it: arginine for Bw4, and glycine
+/// for Bw6 (Müller and others, 1989), in release 3.51 of IPD-IMGT/HLA. Sera also find Bw6 on B*44:06 and B*47:03.
 pub(super) fn unusual_epitope(group: Antigen, protein: u16) -> Option<Antigen> {
     match (group, protein) {
-        ((B, 7), 36 | 38)
-        | ((B, 8), 2 | 3)
+        ((A, 1), 95 | 289 | 298)
+        | ((A, 2), 81 | 87 | 112 | 124 | 129 | 136 | 571 | 829 | 933)
+        | ((A, 3), 152 | 219)
+        | ((A, 11), 178 | 190)
+        | ((A, 26), 58)
+        | ((A, 29), 13)
+        | ((A, 31), 7 | 8 | 10)
+        | ((A, 68), 36 | 249)
+        | ((B, 7), 27 | 36 | 38 | 79 | 81 | 149 | 180 | 219 | 236 | 273 | 453)
+        | ((B, 8), 2 | 3 | 52 | 78 | 117 | 126 | 216 | 255 | 271)
+        | ((B, 14), 93)
         | ((B, 15), 24)
-        | ((B, 18), 9)
-        | ((B, 40), 13 | 19)
-        | ((B, 56), 7) => Some((Bw, 4)),
-        ((B, 27), 8 | 12 | 18) | ((B, 47), 2 | 3) => Some((Bw, 6)),
+        | ((B, 18), 9 | 54 | 67 | 136 | 194 | 195)
+        | ((B, 35), 329 | 471)
+        | ((B, 40), 13 | 19 | 47 | 96 | 109 | 110 | 117 | 157 | 188 | 201 | 292 | 340 | 394)
+        | ((B, 41), 46 | 60)
+        | ((B, 48), 18 | 56)
+        | ((B, 54), 12)
+        | ((B, 55), 90 | 103 | 121)
+        | ((B, 56), 7 | 21 | 46 | 65) => Some((Bw, 4)),
+        ((B, 13), 9 | 39 | 67)
+        | ((B, 27), 8 | 12 | 18 | 26 | 33 | 40 | 42 | 44 | 89 | 153 | 204 | 242 | 260)
+        | ((B, 37), 5 | 11 | 37 | 67)
+        | ((B, 44), 6 | 9 | 46 | 75 | 90 | 129 | 131 | 254 | 277 | 356 | 364)
+        | ((B, 47), 2 | 3)
+        | ((B, 57), 12)
+        | ((B, 58), 64) => Some((Bw, 6)),
         _ => None,
     }
 }

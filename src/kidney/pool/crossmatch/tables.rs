@@ -1,25 +1,63 @@
 //! Reading a laboratory's two tables.
 
-use std::fmt::Display;
+use std::collections::BTreeSet;
+use std::path::Path;
 
+use super::TableOptions;
 use super::hla::{Gene, Name};
-use crate::input::{self, at_line};
+use crate::error::require;
 use crate::kidney::pool::attributes::Owner;
-use crate::kidney::pool::limits;
-use crate::kidney::pool::words::{is_among, means_altruist, plain};
-use crate::kidney::{Attribute, BloodGroup, Donor, PoolBuilder, Recipient};
-use crate::{Error, Result};
+use crate::kidney::pool::formats::roles::{self, Role};
+use crate::kidney::pool::formats::{DecimalMark, Field, Row, Shares, Table, Wanted, ids};
+use crate::kidney::pool::words::plain;
+use crate::kidney::{BloodGroup, Donor, PoolBuilder, Recipient, Source};
+use crate::{Error, Result, input};
 
-const SEPARATORS: [u8; 3] = *b"\t;,";
-/// What spreadsheets and data frames write for nothing.
-const BLANKS: [&str; 6] = ["", "-", "na", "n/a", "nan", "null"];
-/// Each role's headers, without letter case and punctuation.
-const DONOR: &[&str] = &["donor", "donorid", "id"];
-const RECIPIENT: &[&str] = &["recipient", "recipientid", "patient", "patientid", "id"];
-const PAIRED: &[&str] = &["pairedrecipient", "paired", "pairedpatient", "recipient", "patient"];
-const BLOOD_GROUP: &[&str] = &["bloodgroup", "bloodtype", "abo"];
-const AGE: &[&str] = &["age", "donorage"];
-const PRA: &[&str] = &["pra", "cpra", "vpra", "crf"];
+const CURE: &str = "; rename one, or choose the column";
+
+/// A column's role, with the headers that may stand for it, from the most telling down.
+struct Column {
+    name: &'static str,
+    headers: &'static [&'static Role],
+}
+
+const DONOR: Column = Column { name: "donor", headers: &[&roles::DONOR, &roles::ID] };
+const PAIRED: Column = Column { name: "paired_recipient", headers: &[&roles::PAIRED, &roles::RECIPIENT] };
+const DONOR_GROUP: Column = Column { name: "blood_group", headers: &[&roles::DONOR_GROUP, &roles::GROUP] };
+const AGE: Column = Column { name: "age", headers: &[&roles::DONOR_AGE, &roles::AGE] };
+const RECIPIENT: Column = Column { name: "recipient", headers: &[&roles::RECIPIENT, &roles::ID] };
+const RECIPIENT_GROUP: Column =
+    Column { name: "blood_group", headers: &[&roles::RECIPIENT_GROUP, &roles::GROUP] };
+const PRA: Column = Column { name: "pra", headers: &[&roles::RECIPIENT_PRA, &roles::PRA] };
+/// The roles that several columns may have, and that a header need only hold.
+const HLA: &str = "hla";
+const UNACCEPTABLE: &str = "unacceptable";
+const ROLES: [&str; 8] =
+    [DONOR.name, PAIRED.name, RECIPIENT.name, DONOR_GROUP.name, HLA, UNACCEPTABLE, AGE.name, PRA.name];
+
+/// What one of the tables has.
+struct Layout {
+    title: &'static str,
+    /// The id, the blood group and any other column that is needed.
+    needed: &'static [Column],
+    /// An optional column.
+    number: Column,
+    /// The role of the columns of HLA names.
+    antigens: &'static str,
+}
+
+const DONORS: Layout = Layout {
+    title: "the table of donors",
+    needed: &[DONOR, DONOR_GROUP, PAIRED],
+    number: AGE,
+    antigens: HLA,
+};
+const RECIPIENTS: Layout = Layout {
+    title: "the table of recipients",
+    needed: &[RECIPIENT, RECIPIENT_GROUP],
+    number: PRA,
+    antigens: UNACCEPTABLE,
+};
 
 /// What the crossmatch needs of a donor or a recipient.
 #[derive(Clone, Debug)]
@@ -30,224 +68,232 @@ pub(super) struct Person {
     pub names: Vec<Name>,
 }
 
-struct Table {
+/// The people of one table.
+pub(super) struct People {
+    pub people: Vec<Person>,
+    pub source: Source,
+    /// The header's [names](Table::names).
     header: Vec<String>,
-    rows: Vec<Row>,
-    /// For each column: whether it has a role.
-    is_taken: Vec<bool>,
 }
 
-struct Row {
-    line: usize,
-    cells: csv::StringRecord,
-}
-
-impl Row {
-    fn text(&self, column: usize) -> Option<&str> {
-        self.cells.get(column).filter(|text| !is_among(text, &BLANKS))
+impl TableOptions {
+    fn chooses(&self, role: &str, name: &str) -> bool {
+        let is_choice =
+            |(chosen, header): &(String, String)| plain(chosen) == plain(role) && plain(header) == name;
+        !name.is_empty() && self.columns.iter().any(is_choice)
     }
 
-    fn wrong(&self, cause: impl Display) -> Error {
-        at_line(self.line, cause)
-    }
-}
-
-impl Table {
-    fn parse(bytes: &[u8]) -> Result<Self> {
-        if bytes.starts_with(b"PK\x03\x04") {
-            return Err(Error::Input("this is a workbook; save the sheet as CSV".into()));
-        }
-        let text = input::decode_any(bytes)?;
-        input::check_line_lengths(&text)?;
-        let first = text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-        let separator = SEPARATORS.into_iter().max_by_key(|&byte| first.matches(char::from(byte)).count());
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(separator.unwrap_or(b','))
-            .has_headers(false)
-            .flexible(true)
-            .trim(csv::Trim::All)
-            .from_reader(text.as_bytes());
-        let mut rows = Vec::new();
-        let (mut line, mut counted) = (1, 0);
-        for cells in reader.records() {
-            let cells = cells.map_err(|error| Error::Input(error.to_string()))?;
-            let read = cells.position().map_or(counted, |position| position.byte() as usize);
-            let start = read + text[read..].bytes().take_while(|&byte| input::is_line_end(byte)).count();
-            line += text[counted..start].matches('\n').count();
-            counted = start;
-            if cells.iter().any(|cell| !cell.is_empty()) {
-                rows.push(Row { line, cells });
-                limits::check_donors(rows.len() - 1)?;
-            }
-        }
-        if rows.is_empty() {
-            return Err(Error::Input("the file is empty".into()));
-        }
-        let header: Vec<String> = rows.remove(0).cells.iter().map(Into::into).collect();
-        for row in &rows {
-            // Antigens that slip into another column, or out of the table, would be lost.
-            let is_unnamed = |(column, cell): (usize, &str)| {
-                header.get(column).is_none_or(String::is_empty) && !cell.is_empty()
-            };
-            if row.cells.len() < header.len() || row.cells.iter().enumerate().any(is_unnamed) {
-                return Err(row.wrong(
-                    "the cells do not fit the header; put a cell that holds the separator in quotes",
-                ));
-            }
-        }
-        Ok(Self { is_taken: vec![false; header.len()], header, rows })
-    }
-
-    /// The column with the first of these headers that the table has.
-    fn column(&mut self, headers: &[&str]) -> Result<Option<usize>> {
-        for header in headers {
-            let mut found = (0..self.header.len()).filter(|&column| plain(&self.header[column]) == *header);
-            let Some(column) = found.next() else { continue };
-            if let Some(other) = found.next() {
-                return Err(Error::Input(format!(
-                    "columns {} and {} have the same header",
-                    column + 1,
-                    other + 1
-                )));
-            }
-            self.is_taken[column] = true;
-            return Ok(Some(column));
-        }
-        Ok(None)
-    }
-
-    fn needed(&mut self, role: &str, headers: &[&str]) -> Result<usize> {
-        self.column(headers)?.ok_or_else(|| self.lacks(role))
-    }
-
-    fn lacks(&self, role: &str) -> Error {
-        Error::Input(format!("the header has no column `{role}`; its columns are {}", self.header.join(", ")))
-    }
-
-    /// The columns of HLA names, each with its gene if it has one: those whose header holds the `role`'s `stem` and,
-    /// with `takes_genes`, those whose header is a gene alone.
-    fn hla_columns(
-        &mut self,
-        role: &str,
-        stem: &str,
-        takes_genes: bool,
-    ) -> Result<Vec<(usize, Option<Gene>)>> {
-        let mut columns = Vec::new();
-        for (column, header) in self.header.iter().enumerate() {
-            let header = plain(header);
-            let rest = ["donor", "unacceptable", "hla"]
-                .iter()
-                .fold(header.clone(), |rest, word| rest.replace(word, ""));
-            let gene = Gene::of_header(&rest.to_uppercase());
-            if header.contains(stem) || takes_genes && (gene.is_some() || rest.starts_with("drb345")) {
-                self.is_taken[column] = true;
-                columns.push((column, gene));
-            }
-        }
-        if columns.is_empty() { Err(self.lacks(role)) } else { Ok(columns) }
-    }
-
-    fn person(&self, row: &Row, [id, group]: [usize; 2], hla: &[(usize, Option<Gene>)]) -> Result<Person> {
-        let wrong =
-            |column: usize, cause: &dyn Display| row.wrong(format!("`{}`: {cause}", self.header[column]));
-        let cell = |column: usize| row.text(column).ok_or_else(|| wrong(column, &"the cell is empty"));
-        let mut names = Vec::new();
-        for &(column, gene) in hla {
-            names.extend(Name::list(&row.cells[column], gene).map_err(|cause| wrong(column, &cause))?);
-        }
-        let blood_group = cell(group)?.parse().map_err(|error| wrong(group, &error))?;
-        Ok(Person { id: cell(id)?.into(), blood_group, names })
-    }
-
-    fn number(&self, row: &Row, column: Option<usize>) -> Result<Option<f64>> {
-        let Some((column, text)) = column.and_then(|column| Some((column, row.text(column)?))) else {
-            return Ok(None);
+    fn places(&self, column: &Column, names: &[String]) -> Vec<usize> {
+        let fitting = |fits: &dyn Fn(&str) -> bool| -> Vec<usize> {
+            (0..names.len()).filter(|&place| fits(&names[place])).collect()
         };
-        let number = text
-            .trim_end_matches(['%', ' '])
-            .replace(',', ".")
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite());
-        number
-            .map(Some)
-            .ok_or_else(|| row.wrong(format!("`{}`: {text:?} is not a number", self.header[column])))
+        let usual = column.headers.iter().map(|role| fitting(&|name| role.is_usual(name)));
+        let other = column.headers.iter().map(|role| fitting(&|name| role.is_other(name)));
+        let mut ranks =
+            [fitting(&|name| self.chooses(column.name, name))].into_iter().chain(usual).chain(other);
+        ranks.find(|places| !places.is_empty()).unwrap_or_default()
     }
 
-    /// Each row's PRA as a fraction. The column is in percent if it has a % or a number over 1.
-    fn pras(&self, column: Option<usize>) -> Result<Vec<Option<f64>>> {
-        let numbers = self.rows.iter().map(|row| self.number(row, column)).collect::<Result<Vec<_>>>()?;
-        let is_labelled = column.is_some_and(|column| {
-            self.header[column].contains('%') || self.rows.iter().any(|row| row.cells[column].contains('%'))
-        });
-        let is_percent = is_labelled || numbers.iter().flatten().any(|&number| number > 1.0);
-        let fraction =
-            numbers.iter().position(|number| number.is_some_and(|number| number > 0.0 && number < 1.0));
-        if let (Some(place), true, false) = (fraction, is_percent, is_labelled) {
-            return Err(self.rows[place].wrong("this PRA is a fraction, and others are over 1; if all are percentages, put (%) in the header"));
-        }
-        Ok(numbers.into_iter().map(|number| Some(number? / if is_percent { 100.0 } else { 1.0 })).collect())
-    }
-
-    /// Keeps a row's other cells.
-    fn add_attributes(&self, row: &Row, owner: Owner, pool: &mut PoolBuilder) -> Result<()> {
-        for column in (0..self.header.len()).filter(|&column| !self.is_taken[column]) {
-            let Some(text) = row.text(column) else { continue };
-            let header = &self.header[column];
-            if matches!(owner, Owner::Donor(_)) && text.contains('*') && Name::list(text, None).is_ok() {
-                return Err(row.wrong(format!("`{header}` holds HLA alleles; put hla in its header")));
+    /// The columns of HLA names, each with its gene if it has one. A donor's may be headed by a gene alone.
+    fn antigens(&self, role: &str, names: &[String]) -> Vec<(usize, Option<Gene>)> {
+        let mut columns = Vec::new();
+        for (place, name) in names.iter().enumerate() {
+            let rest =
+                ["donor", UNACCEPTABLE, HLA].iter().fold(name.clone(), |rest, word| rest.replace(word, ""));
+            let gene = Gene::of_header(&rest.to_uppercase());
+            let is_gene = gene.is_some() || rest.starts_with("drb345");
+            if name.contains(role) || self.chooses(role, name) || role == HLA && is_gene {
+                columns.push((place, gene));
             }
-            pool.attributes
-                .insert(owner, header, Attribute::from_text(text))
-                .map_err(|error| row.wrong(error))?;
         }
-        Ok(())
+        columns
+    }
+
+    fn lacks(&self, layout: &Layout, names: &[String]) -> Vec<String> {
+        let absent = layout.needed.iter().filter(|column| self.places(column, names).is_empty());
+        let antigens = self.antigens(layout.antigens, names).is_empty().then_some(layout.antigens);
+        absent.map(|column| column.name).chain(antigens).map(Into::into).collect()
     }
 }
 
-/// Adds the recipients to the pool.
-pub(super) fn recipients(bytes: &[u8], pool: &mut PoolBuilder) -> Result<Vec<Person>> {
-    let mut table = Table::parse(bytes)?;
-    let columns = [table.needed("recipient", RECIPIENT)?, table.needed("blood_group", BLOOD_GROUP)?];
-    let unacceptable = table.hla_columns("unacceptable", "unacceptable", false)?;
-    let pra = table.column(PRA)?;
-    let mut people = Vec::new();
-    for (row, pra) in table.rows.iter().zip(table.pras(pra)?) {
-        let person = table.person(row, columns, &unacceptable)?;
+/// A table, with its columns' roles.
+struct Reading<'a> {
+    table: Table<'a>,
+    needed: Vec<Field>,
+    number: Field,
+    antigens: Vec<(usize, Option<Gene>)>,
+    /// The columns with no role.
+    others: Vec<usize>,
+    /// For each column.
+    marks: Vec<DecimalMark>,
+}
+
+impl<'a> Reading<'a> {
+    fn new(mut table: Table<'a>, layout: &Layout, options: &TableOptions) -> Result<Self> {
+        table.widen()?;
+        let field =
+            |column: &Column| table.field(column.name, options.places(column, &table.names).into_iter());
+        let needed = layout.needed.iter().map(field).collect::<Result<Vec<_>>>()?;
+        let number = field(&layout.number)?;
+        let antigens = options.antigens(layout.antigens, &table.names);
+        let mut others = Vec::from_iter(0..table.names.len());
+        others.retain(|&place| needed.iter().chain([&number]).all(|field| field.place != Some(place)));
+        others.retain(|&place| antigens.iter().all(|&(other, _)| other != place));
+
+        let mut marks = vec![table.decimal_mark(); table.names.len()];
+        let mut rows = table.rows();
+        while let Some(row) = rows.next()? {
+            for (mark, cell) in marks.iter_mut().zip(row.cells()) {
+                if cell.replace(',', ".").parse::<f64>().is_ok() {
+                    mark.observe(cell);
+                }
+            }
+        }
+        Ok(Self { table, needed, number, antigens, others, marks })
+    }
+
+    /// Gives each row, with its person, to `add`, which puts them in the pool and says whose its other cells are.
+    fn people(
+        &self,
+        pool: &mut PoolBuilder,
+        add: impl for<'p> Fn(&Row, &'p Person, &mut PoolBuilder) -> Result<Owner<'p>>,
+    ) -> Result<Vec<Person>> {
+        let mut people = Vec::new();
+        let mut with_antigens = BTreeSet::new();
+        let mut rows = self.table.rows();
+        while let Some(row) = rows.next()? {
+            let person = self.person(row)?;
+            let owner = add(row, &person, pool)?;
+            for &place in &self.others {
+                let Some(text) = row.text(Field::at(place)) else { continue };
+                let header = self.table.header.raw(place);
+                if Name::list(text, None).is_ok_and(|names| !names.is_empty()) {
+                    // Antigens that slip into another column would be lost.
+                    if header.is_empty() {
+                        return Err(
+                            row.wrong(format!("column {} holds HLA names, and has no header", place + 1))
+                        );
+                    } else if matches!(owner, Owner::Donor(_)) && text.contains('*') {
+                        return Err(row.wrong(format!("`{header}` holds HLA alleles; put hla in its header")));
+                    }
+                    with_antigens.insert(header);
+                }
+                if !header.is_empty() {
+                    let value = self.marks[place].attribute(text);
+                    pool.attributes.insert(owner, header, value).map_err(|error| row.wrong(error))?;
+                }
+            }
+            people.push(person);
+        }
+        pool.note(
+            "these columns seem to hold HLA names, but have no role, so they rule no arc out",
+            with_antigens,
+        );
+        Ok(people)
+    }
+
+    fn person(&self, row: &Row) -> Result<Person> {
+        let mut names = Vec::new();
+        for &(place, gene) in &self.antigens {
+            let wrong = |cause: &str| row.wrong(format!("`{}`: {cause}", self.table.header.raw(place)));
+            if row.ends_before(place) {
+                return Err(wrong("the row ends before this cell; give it a separator, even if it is empty"));
+            }
+            names.extend(Name::list(row.raw(place), gene).map_err(|cause| wrong(&cause))?);
+        }
+        let empty = |field: Field| row.wrong(format!("`{}`: the cell is empty", field.name));
+        let [id, group] = [self.needed[0], self.needed[1]];
+        let id = row.cell(id, whole_id)?.ok_or_else(|| empty(id))?;
+        let blood_group = row.cell(group, str::parse)?.ok_or_else(|| empty(group))?;
+        Ok(Person { id: id.into(), blood_group, names })
+    }
+}
+
+fn whole_id(text: &str) -> Result<&str> {
+    ids::parse(text).and_then(|id| ids::check_unrounded(id).map(|()| id))
+}
+
+fn add_recipients(reading: &Reading, pool: &mut PoolBuilder) -> Result<Vec<Person>> {
+    let mut pras = Shares::new(&reading.table, &[reading.number]);
+    let mut rows = reading.table.rows();
+    while let Some(row) = rows.next()? {
+        pras.observe(row, reading.number);
+    }
+    pool.notes.extend(pras.check("PRA")?);
+    reading.people(pool, |row, person, pool| {
+        let pra = pras.read(row, reading.number)?;
         let recipient = Recipient { id: person.id.clone(), blood_group: Some(person.blood_group), pra };
         pool.recipient(recipient).map_err(|error| row.wrong(error))?;
-        table.add_attributes(row, Owner::Recipient(&person.id), pool)?;
-        people.push(person);
-    }
-    Ok(people)
+        Ok(Owner::Recipient(&person.id))
+    })
 }
 
-/// Adds the donors to a pool that has its recipients.
-pub(super) fn donors(bytes: &[u8], pool: &mut PoolBuilder) -> Result<Vec<Person>> {
-    let mut table = Table::parse(bytes)?;
-    let columns = [table.needed("donor", DONOR)?, table.needed("blood_group", BLOOD_GROUP)?];
-    let paired = table.needed("paired_recipient", PAIRED)?;
-    let hla = table.hla_columns("hla", "hla", true)?;
-    let age = table.column(AGE)?;
-    let mut people = Vec::new();
-    for (number, row) in table.rows.iter().enumerate() {
-        let person = table.person(row, columns, &hla)?;
-        let recipient = match row.text(paired) {
+/// The pool has its recipients.
+fn add_donors(reading: &Reading, pool: &mut PoolBuilder) -> Result<Vec<Person>> {
+    reading.people(pool, |row, person, pool| {
+        let recipient = match row.cell(reading.needed[2], whole_id)? {
             Some(id) if pool.has_recipient(id) => Some(id.into()),
-            Some(id) if !means_altruist(id) => {
-                return Err(row.wrong(format!("the paired recipient {id} is not in the table of recipients")));
+            Some(id) if !ids::may_be_nobody(id) => {
+                return Err(row.wrong(format!(
+                    "the paired recipient {id} is not in the table of recipients; for an altruist, leave the cell empty"
+                )));
             }
             _ => None,
         };
-        let donor = Donor {
-            id: person.id.clone(),
-            recipient,
-            blood_group: Some(person.blood_group),
-            age: table.number(row, age)?,
-        };
+        let mark = reading.marks[reading.number.place.unwrap_or_default()];
+        let age = row.cell(reading.number, |text| mark.parse(text))?;
+        let donor = Donor { id: person.id.clone(), recipient, blood_group: Some(person.blood_group), age };
         pool.donor(donor).map_err(|error| row.wrong(error))?;
-        table.add_attributes(row, Owner::Donor(number), pool)?;
-        people.push(person);
+        Ok(Owner::Donor(pool.donors.len() - 1))
+    })
+}
+
+fn read_table(
+    path: &Path,
+    layout: &Layout,
+    options: &TableOptions,
+    add: impl FnOnce(&Reading) -> Result<Vec<Person>>,
+) -> Result<People> {
+    let lacks = |names: &[String]| options.lacks(layout, names);
+    let wanted = Wanted {
+        title: layout.title,
+        sheets: &options.sheets,
+        has_header: &|text, origin| Table::find(text, origin, lacks, CURE).is_ok(),
+    };
+    let ((people, header), sha256) = input::read_bytes(path, |bytes| {
+        wanted.read(&bytes, |text, origin| {
+            let reading = Reading::new(Table::find(text, origin, lacks, CURE)?, layout, options)?;
+            let people = add(&reading)?;
+            if people.is_empty() {
+                return Err(reading.table.header.wrong("there is no row under this header"));
+            }
+            Ok((people, reading.table.names))
+        })
+    })?;
+    Ok(People { people, source: Source { path: path.into(), sha256 }, header })
+}
+
+/// Adds the people of the two tables to a pool, and gives the donors and the recipients.
+pub(super) fn read(
+    donors: &Path,
+    recipients: &Path,
+    options: &TableOptions,
+    pool: &mut PoolBuilder,
+) -> Result<[People; 2]> {
+    let is_role = |(chosen, _): &(String, String)| ROLES.iter().any(|role| plain(role) == plain(chosen));
+    require(options.columns.iter().all(is_role), &format!("the roles of columns are {}", ROLES.join(", ")))?;
+    let recipients = read_table(recipients, &RECIPIENTS, options, |reading| add_recipients(reading, pool))?;
+    let donors = read_table(donors, &DONORS, options, |reading| add_donors(reading, pool))?;
+    for (role, header) in &options.columns {
+        let has = |table: &People| table.header.iter().any(|name| !name.is_empty() && *name == plain(header));
+        let is_found = match &plain(role)[..] {
+            HLA => has(&donors),
+            UNACCEPTABLE => has(&recipients),
+            _ => has(&donors) || has(&recipients),
+        };
+        if !is_found {
+            return Err(Error::Input(format!("there is no column {header:?} that could be `{role}`")));
+        }
     }
-    Ok(people)
+    Ok([donors, recipients])
 }

@@ -87,6 +87,13 @@ pub(super) fn write_first_schema(pool: &Pool) -> String {
 }
 
 fn document(pool: &Pool, schema: Schema, opening: &str) -> String {
-    let [donors, recipients] = keyed::people(pool, schema).map(|lines| lines.join(",\n"));
-    format!("{{{opening}: {{\n{donors}\n}},\n\"recipients\": {{\n{recipients}\n}}}}\n")
+    let mut text = String::from("{");
+    for (key, lines) in [opening, ",\n\"recipients\""].into_iter().zip(keyed::people(pool, schema)) {
+        text.extend([key, ": {\n"]);
+        for (place, line) in lines.into_iter().enumerate() {
+            text.extend([if place == 0 { "" } else { ",\n" }, &line]);
+        }
+        text += "\n}";
+    }
+    text + "}\n"
 }

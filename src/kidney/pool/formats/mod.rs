@@ -21,13 +21,16 @@ use std::ops::Range;
 use std::path::Path;
 
 pub use self::csv::cell as csv_cell;
+pub(super) use self::csv::{Shares, ids, roles};
 pub use self::format::Format;
 use self::format::{Name, TYPES};
 use self::table::Origin;
+pub(super) use self::table::{DecimalMark, Field, Row, Table, is_blank};
+pub(super) use self::workbook::Wanted;
 pub use self::write::Written;
 use super::{Pool, PoolBuilder, Source};
 use crate::error::require;
-use crate::{Result, input};
+use crate::{Error, Result, input};
 
 /// How deep JSON and XML may nest. A pool needs six levels.
 const MAX_DEPTH: usize = 128;
@@ -84,7 +87,7 @@ fn parse(
     options: &ReadOptions,
 ) -> Result<(PoolBuilder, Companions)> {
     let pool = match format {
-        Format::Csv | Format::Tsv => csv::parse(&input::decode_any(&bytes)?, Origin::Text, &options.columns)?,
+        Format::Csv | Format::Tsv => csv::parse(&csv::decode(&bytes)?, Origin::Text, &options.columns)?,
         Format::Xlsx | Format::Ods => workbook::parse(&bytes, format, options)?,
         Format::Json => json::parse(&input::decode(bytes)?)?,
         Format::Yaml => yaml::parse(&input::decode(bytes)?)?,
@@ -99,6 +102,14 @@ fn parse(
         }
     };
     Ok((pool, Companions::None))
+}
+
+/// Reads what a pool's JSON or YAML holds besides the pool.
+pub(crate) fn deserialize<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    match Format::of_content(text.as_bytes()) {
+        Format::Json => serde_json::from_str(text).map_err(|error| Error::Input(error.to_string())),
+        _ => yaml::deserialize(text),
+    }
 }
 
 impl Pool {

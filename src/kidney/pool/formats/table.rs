@@ -8,6 +8,7 @@ use std::ops::Range;
 use csv::StringRecord;
 
 use crate::input::{MAX_ITEM, at_line, is_line_end, too_long};
+use crate::kidney::Attribute;
 use crate::kidney::pool::notes;
 use crate::kidney::pool::words::{is_among, plain};
 use crate::{Error, Result};
@@ -23,14 +24,14 @@ const MINUS_SIGN: char = '\u{2212}';
 
 /// Where a table's text comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Origin {
+pub(crate) enum Origin {
     Text,
     /// A workbook's sheet, written out with commas and with a record for each of its rows.
     Sheet,
 }
 
 /// A table's header. Its rows stay in the text, and are read one at a time.
-pub(super) struct Table<'a> {
+pub(crate) struct Table<'a> {
     text: &'a str,
     origin: Origin,
     separator: u8,
@@ -43,7 +44,7 @@ pub(super) struct Table<'a> {
 
 /// A column's usual name, and its place in a table that has it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Field {
+pub(crate) struct Field {
     pub name: &'static str,
     pub place: Option<usize>,
 }
@@ -61,7 +62,7 @@ impl Field {
 /// The decimal mark of a column. It is the usual one for the separator, unless the cells show the other and never
 /// show that one.
 #[derive(Clone, Copy)]
-pub(super) struct DecimalMark {
+pub(crate) struct DecimalMark {
     usual: char,
     shows_usual: bool,
     shows_other: bool,
@@ -88,6 +89,17 @@ impl DecimalMark {
             _ => Err(Error::Input(format!("{text:?} is not a number"))),
         }
     }
+
+    /// A cell of this column, as an attribute.
+    pub fn attribute(self, text: &str) -> Attribute {
+        match text.strip_prefix('\'') {
+            Some(guarded) => Attribute::Text(guarded.into()),
+            None if text.contains(['.', ',', '%']) => {
+                self.parse(text).map_or_else(|_| Attribute::Text(text.into()), Attribute::Number)
+            }
+            None => Attribute::from_text(text),
+        }
+    }
 }
 
 fn other_mark(mark: char) -> char {
@@ -101,7 +113,7 @@ fn shows_mark(text: &str, mark: char) -> bool {
         .is_some_and(|(high, low)| !(1..=3).contains(&high.len()) || high.starts_with('0') || low.len() != 3)
 }
 
-pub(super) fn is_blank(text: &str) -> bool {
+pub(crate) fn is_blank(text: &str) -> bool {
     is_among(text, &BLANKS)
 }
 
@@ -212,7 +224,7 @@ impl<'a> Table<'a> {
     }
 }
 
-pub(super) struct Row {
+pub(crate) struct Row {
     origin: Origin,
     /// The number of the line where it starts or, in a sheet, of the row.
     pub line: usize,
@@ -232,6 +244,11 @@ impl Row {
         let listed: Vec<_> =
             names.by_ref().take(LISTED_NAMES).map(|name| format!("{:?}", notes::quoted(name))).collect();
         listed.join(", ") + if names.next().is_some() { ", and more" } else { "" }
+    }
+
+    /// Whether a row of text has no cell at this place, not even an empty one. A sheet's rows end at their last value.
+    pub fn ends_before(&self, place: usize) -> bool {
+        self.origin == Origin::Text && self.record.len() <= place
     }
 
     /// The cell at a place, whatever it says.
@@ -265,7 +282,7 @@ impl Row {
 }
 
 /// A table's rows, without those that are empty or repeat the header.
-pub(super) struct Rows<'a> {
+pub(crate) struct Rows<'a> {
     table: &'a Table<'a>,
     records: Records<'a>,
 }

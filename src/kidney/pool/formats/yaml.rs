@@ -16,8 +16,7 @@ const BYTES_PER_NODE: usize = 4;
 const SPARE_NODES: usize = 1 << 21;
 const SPARE_BYTES: usize = 1 << 25;
 
-/// An id is the text as written, so `'1'` and `1` are one person, and `007` keeps its zeros.
-pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
+fn options(text: &str) -> serde_saphyr::Options {
     let nodes = text.len() / BYTES_PER_NODE + SPARE_NODES;
     let budget = serde_saphyr::budget! {
         max_reader_input_bytes: None,
@@ -32,12 +31,23 @@ pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
         options.merge_keys = MergeKeyPolicy::Error;
         options.duplicate_keys = DuplicateKeyPolicy::PassThrough;
     }
+    options
+}
 
+/// Reads any other part of a pool's file. Parsing the pool first holds the text to the limits.
+pub(super) fn deserialize<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    parse(text)?;
+    serde_saphyr::from_str_with_options(text, options(text)).map_err(|error| Error::Input(error.to_string()))
+}
+
+/// An id is the text as written, so `'1'` and `1` are one person, and `007` keeps its zeros.
+pub(super) fn parse(text: &str) -> Result<PoolBuilder> {
     let meter = Meter::default();
     let reader = Metered { text: text.as_bytes(), meter: &meter };
-    let file = serde_saphyr::with_deserializer_from_reader_with_options(reader, options, |deserializer| {
-        keyed::File::deserialize::<String, _>(deserializer, &|| meter.last_entry.set(meter.read.get()))
-    });
+    let file =
+        serde_saphyr::with_deserializer_from_reader_with_options(reader, options(text), |deserializer| {
+            keyed::File::deserialize::<String, _>(deserializer, &|| meter.last_entry.set(meter.read.get()))
+        });
     match file {
         Ok(file) => file.into_pool(),
         Err(_) if meter.is_spent() => {

@@ -21,11 +21,8 @@ const LEAST_FOR_MATRIX: usize = 3;
 
 /// Fails if an id was rounded, names a row of totals, is a list of ids, or is another recipient's but for its spelling.
 pub(super) fn check_ids(people: &People) -> Result<()> {
-    if let Some(id) = people.donors.keys().chain(people.recipients.keys()).find(|id| ids::is_rounded(id)) {
-        return Err(Error::Input(format!(
-            "the id {id} is a number that a spreadsheet has rounded, so several people may share it; format the ids as \
-             text, and enter or import them again"
-        )));
+    for id in people.donors.keys().chain(people.recipients.keys()) {
+        ids::check_unrounded(id)?;
     }
     let mut altruists =
         people.donors.values().map(|giver| &giver.donor).filter(|donor| donor.recipient.is_none());

@@ -157,16 +157,7 @@ impl Extra {
     }
 
     pub fn value(&self, row: &Row) -> Option<Attribute> {
-        let text = row.text(self.field)?;
-        if let Some(guarded) = text.strip_prefix('\'') {
-            return Some(Attribute::Text(guarded.into()));
-        }
-        if text.contains(['.', ',', '%']) {
-            return Some(
-                self.mark.parse(text).map_or_else(|_| Attribute::Text(text.into()), Attribute::Number),
-            );
-        }
-        Some(Attribute::from_text(text))
+        Some(self.mark.attribute(row.text(self.field)?))
     }
 }
 

@@ -16,17 +16,17 @@ pub(super) fn is_nobody(text: &str) -> bool {
     is_among(text, &NOBODY)
 }
 
-pub(super) fn is_dash(text: &str) -> bool {
+pub(crate) fn is_dash(text: &str) -> bool {
     DASHES.contains(&text)
 }
 
 /// Whether a paired recipient's cell means that there is none, unless some arc goes to that id.
-pub(super) fn may_be_nobody(text: &str) -> bool {
+pub(crate) fn may_be_nobody(text: &str) -> bool {
     !text.starts_with('\'') && (is_dash(text) || is_among(text, &OTHER_BLANKS) || means_altruist(text))
 }
 
 /// Data frames write the id 7 as 7.0 in a column that has blanks.
-fn whole_number(text: &str) -> Option<&str> {
+pub(crate) fn whole_number(text: &str) -> Option<&str> {
     text.strip_suffix(".0").filter(|digits| is_digits(digits))
 }
 
@@ -48,6 +48,16 @@ pub(super) fn is_rounded(id: &str) -> bool {
     })
 }
 
+pub(crate) fn check_unrounded(id: &str) -> Result<()> {
+    if is_rounded(id) {
+        return Err(Error::Input(format!(
+            "the id {id} is a number that a spreadsheet has rounded, so several people may share it; format the ids as \
+             text, and enter or import them again"
+        )));
+    }
+    Ok(())
+}
+
 /// Whether a spreadsheet would take an id for a formula, or this reader for something other than it is.
 pub(super) fn needs_guard(id: &str) -> bool {
     let bare = id.trim_start_matches('\'');
@@ -60,7 +70,7 @@ pub(super) fn needs_guard(id: &str) -> bool {
 }
 
 /// The id that a cell holds.
-pub(super) fn parse(text: &str) -> Result<&str> {
+pub(crate) fn parse(text: &str) -> Result<&str> {
     if ERRORS.contains(&text) {
         return Err(Error::Input(format!("{text} is a spreadsheet's error, not an id")));
     }

@@ -3,30 +3,39 @@
 mod columns;
 mod doubts;
 mod extras;
-mod ids;
+pub(crate) mod ids;
 mod matrix;
 mod people;
-mod roles;
+pub(crate) mod roles;
 mod rows;
 mod shares;
 mod write;
+
+use std::borrow::Cow;
 
 pub(super) use self::columns::check_choices;
 use self::columns::{Choice, Columns, Layout};
 pub use self::ids::cell;
 use self::matrix::Matrix;
 use self::rows::Reading;
+pub(crate) use self::shares::Shares;
 pub(super) use self::write::write;
 use super::table::{Origin, Table};
 use crate::kidney::PoolBuilder;
-use crate::{Error, Result};
+use crate::{Error, Result, input};
 
-pub(super) fn parse(text: &str, origin: Origin, choices: &[Choice]) -> Result<PoolBuilder> {
+/// The text of a file that holds a table.
+pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let text = input::decode_any(bytes)?;
     if text.bytes().take(2).any(|byte| byte == 0) {
         return Err(Error::Input(
             "this is not text, or is UTF-16 with no byte-order mark; save it as UTF-8".into(),
         ));
     }
+    Ok(text)
+}
+
+pub(super) fn parse(text: &str, origin: Origin, choices: &[Choice]) -> Result<PoolBuilder> {
     let (table, columns, matrix) = lay_out(text, origin, choices)?;
     let is_exact = origin == Origin::Text && write::is_as_written(text);
     let mut reading = Reading::new(&table, columns, matrix, is_exact)?;

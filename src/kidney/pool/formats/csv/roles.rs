@@ -4,7 +4,7 @@ use crate::kidney::pool::attributes::OTHER_FAILURE_NAMES;
 use crate::kidney::pool::words::plain;
 
 /// What a column can hold. Its names are written without letter case, spaces and punctuation.
-pub(super) struct Role {
+pub(crate) struct Role {
     pub name: &'static str,
     /// These are as good as `name`.
     synonyms: &'static [&'static str],
@@ -58,8 +58,8 @@ pub(super) const OF_PAIRED: &[&str] = &[
 pub(super) const OF_COMPATIBLE: &[&str] =
     &["compatiblerecipient", "matchedrecipient", "recipient", "patient", "candidate"];
 
-pub(super) const DONOR: Role = Role::new("donor", &["donorid"], &["livingdonor", "fromdonor"]);
-pub(super) const PAIRED: Role = Role::new(
+pub(crate) const DONOR: Role = Role::new("donor", &["donorid"], &["livingdonor", "fromdonor"]);
+pub(crate) const PAIRED: Role = Role::new(
     "paired_recipient",
     &[
         "pairedrecipientid",
@@ -82,7 +82,7 @@ pub(super) const PAIRED: Role = Role::new(
     &["paired", "own", "intended", "original", "partner", "linked", "associated", "donors", "source"],
     PATIENTS,
 );
-pub(super) const RECIPIENT: Role = Role::new(
+pub(crate) const RECIPIENT: Role = Role::new(
     "recipient",
     &["recipientid", "compatiblerecipient", "compatiblerecipientid", "patient", "patientid", "match"],
     &[
@@ -100,16 +100,16 @@ pub(super) const RECIPIENT: Role = Role::new(
 .or(&["compatible", "matched", "matching", "match", "potential", "possible", "target", "to"], PATIENTS);
 pub(super) const SCORE: Role = Role::new("score", &[], &["scores", "weight", "points", "utility", "value"])
     .or(&["match", "matching", "arc", "edge", "compatibility", "total"], &["score", "weight", "points"]);
-pub(super) const DONOR_GROUP: Role =
+pub(crate) const DONOR_GROUP: Role =
     Role::new("donor_blood_group", &["donorbloodtype", "donorabo"], &[]).or(&["donor", "donors"], GROUPS);
-pub(super) const DONOR_AGE: Role = Role::new("donor_age", &["dage"], &["donorsage", "ageofdonor"]);
+pub(crate) const DONOR_AGE: Role = Role::new("donor_age", &["dage"], &["donorsage", "ageofdonor"]);
 pub(super) const PAIRED_GROUP: Role =
     Role::new("paired_blood_group", &["pairedbloodtype"], &[]).or(OF_PAIRED, GROUPS);
 pub(super) const PAIRED_PRA: Role = Role::new("paired_pra", &["pairedcpra"], &[]).or(OF_PAIRED, PRAS);
-pub(super) const RECIPIENT_GROUP: Role =
+pub(crate) const RECIPIENT_GROUP: Role =
     Role::new("recipient_blood_group", &["recipientbloodtype", "recipientabo"], &[])
         .or(OF_COMPATIBLE, GROUPS);
-pub(super) const RECIPIENT_PRA: Role =
+pub(crate) const RECIPIENT_PRA: Role =
     Role::new("recipient_pra", &["recipientcpra"], &[]).or(OF_COMPATIBLE, PRAS);
 pub(super) const FAILURE: Role = Role::new("failure", &[], OTHER_FAILURE_NAMES);
 pub(super) const ALTRUIST: Role = Role::new("altruist", &[], &[]).or(
@@ -141,6 +141,11 @@ pub(super) const ROLES: [&Role; 15] = [
     &INCOMPATIBLE,
     &CROSSMATCH,
 ];
+/// In a table with a row for each person, a header need not say whom it describes.
+pub(crate) const ID: Role = Role::new("id", &[], &[]);
+pub(crate) const GROUP: Role = Role::new("blood_group", &[], GROUPS);
+pub(crate) const AGE: Role = Role::new("age", &[], &[]);
+pub(crate) const PRA: Role = Role::new("pra", &[], PRAS);
 /// The ends of an arc, in a list of arcs between pairs.
 pub(super) const SOURCE: Role =
     Role::new("source", &[], &["from", "src", "frompair", "sourcepair", "donorpair"]);

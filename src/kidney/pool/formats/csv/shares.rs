@@ -11,7 +11,7 @@ fn without_bounds(text: &str) -> &str {
 }
 
 /// What the cells of one or two such columns show of their unit.
-pub(super) struct Shares {
+pub(crate) struct Shares {
     mark: DecimalMark,
     /// Whether a header says that they are percentages.
     is_labelled: bool,

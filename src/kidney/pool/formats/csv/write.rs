@@ -1,6 +1,7 @@
 //! A pool as a table, with a column for each attribute.
 
 use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 
 use super::super::table::or_blank;
 use super::extras::{Subject, split_prefix};
@@ -18,6 +19,9 @@ const HEADER: [&str; 8] = [
     "paired_blood_group",
     "paired_pra",
 ];
+/// The places there of a gift's cells.
+const RECIPIENT: usize = 2;
+const SCORE: usize = 3;
 
 /// Whether the text is as [`write`] left it. A spreadsheet that saves it again takes the quotes off the ids.
 pub(super) fn is_as_written(text: &str) -> bool {
@@ -27,22 +31,38 @@ pub(super) fn is_as_written(text: &str) -> bool {
         && lines.next().is_some_and(|row| row.trim_start_matches([',', '\t']).starts_with('"'))
 }
 
-/// A row's donor, their own recipient, and the gift.
-struct Row<'a> {
+/// The first word of an attribute's header, and its name.
+type Column<'a> = (&'static str, &'a str);
+
+/// What a donor's rows share: the donor and their own recipient. A recipient with no donor has a row too.
+struct Pair<'a> {
     donor: Option<&'a Donor>,
     paired: Option<&'a Recipient>,
-    gift: Option<(&'a Recipient, Value)>,
+    gifts: Vec<(&'a Recipient, Value)>,
 }
 
-impl<'a> Row<'a> {
-    /// The cells under the [`HEADER`].
+impl<'a> Pair<'a> {
+    fn all(pool: &'a Pool) -> impl Iterator<Item = Self> {
+        (0..pool.vertices() as u32).flat_map(move |vertex| {
+            let (paired, numbers) = (pool.recipients().get(vertex as usize), pool.donor_numbers(vertex));
+            let alone = numbers.is_empty().then_some(Self { donor: None, paired, gifts: Vec::new() });
+            let pair = move |&number: &usize| Self {
+                donor: pool.donors().get(number),
+                paired,
+                gifts: pool.gifts_of(number),
+            };
+            numbers.iter().map(pair).chain(alone)
+        })
+    }
+
+    /// The cells under the [`HEADER`], without a gift.
     fn cells(&self) -> [String; HEADER.len()] {
-        let Self { donor, paired, gift } = *self;
+        let Self { donor, paired, .. } = *self;
         [
             donor.map(|donor| ids::cell(&donor.id)).unwrap_or_default(),
             paired.map(|paired| ids::cell(&paired.id)).unwrap_or_default(),
-            gift.map(|(recipient, _)| ids::cell(&recipient.id)).unwrap_or_default(),
-            or_blank(gift.map(|(_, score)| score)),
+            String::new(),
+            String::new(),
             or_blank(donor.and_then(|donor| donor.blood_group)),
             or_blank(donor.and_then(|donor| donor.age)),
             or_blank(paired.and_then(|paired| paired.blood_group)),
@@ -50,58 +70,69 @@ impl<'a> Row<'a> {
         ]
     }
 
-    /// Each attribute, under the first word of its column's header and its name.
-    fn attributes(
+    /// The attributes of the two people.
+    fn attributes(&self, pool: &'a Pool) -> impl Iterator<Item = (Column<'a>, &'a Attribute)> {
+        let of_donor = pool.attributes_of(self.donor.map(|donor| &donor.id[..]), None);
+        let of_paired = pool.attributes_of(None, self.paired.map(|paired| &paired.id[..]));
+        let of_donor = of_donor.map(|(name, value)| (("donor", name), value));
+        of_donor.chain(of_paired.map(|(name, value)| (("paired", name), value)))
+    }
+
+    /// Those of the gift to a recipient.
+    fn arc_attributes(
         &self,
         pool: &'a Pool,
-    ) -> impl Iterator<Item = ((&'static str, &'a str), &'a Attribute)> + use<'a> {
-        let donor = self.donor.map(|donor| &donor.id[..]);
-        let paired = self.paired.map(|paired| &paired.id[..]);
-        let to = self.gift.map(|(recipient, _)| &recipient.id[..]);
-        let owners =
-            [("donor", donor, None), ("paired", None, paired), ("arc", donor.filter(|_| to.is_some()), to)];
-        owners.into_iter().flat_map(move |(prefix, donor, recipient)| {
-            pool.attributes_of(donor, recipient).map(move |(name, value)| ((prefix, name), value))
-        })
-    }
-}
-
-fn for_each_row<'a>(pool: &'a Pool, mut visit: impl FnMut(Row<'a>)) {
-    for vertex in 0..pool.vertices() as u32 {
-        let paired = pool.recipients().get(vertex as usize);
-        if pool.donor_numbers(vertex).is_empty() {
-            visit(Row { donor: None, paired, gift: None });
-        }
-        for &number in pool.donor_numbers(vertex) {
-            let donor = Some(&pool.donors()[number]);
-            let gifts = pool.gifts_of(number);
-            if gifts.is_empty() {
-                visit(Row { donor, paired, gift: None });
-            }
-            for gift in gifts {
-                visit(Row { donor, paired, gift: Some(gift) });
-            }
-        }
+        to: &Recipient,
+    ) -> impl Iterator<Item = (Column<'a>, &'a Attribute)> {
+        let attributes = pool.attributes_of(self.donor.map(|donor| &donor.id[..]), Some(&to.id));
+        attributes.map(|(name, value)| (("arc", name), value))
     }
 }
 
 pub(in super::super) fn write(pool: &Pool, separator: char) -> String {
     let mut extras = IndexSet::new();
-    for_each_row(pool, |row| extras.extend(row.attributes(pool).map(|(column, _)| column)));
+    for pair in Pair::all(pool) {
+        let of_arcs = pair.gifts.iter().flat_map(|(to, _)| pair.arc_attributes(pool, to));
+        extras.extend(pair.attributes(pool).chain(of_arcs).map(|(column, _)| column));
+    }
+    let place = |column: Column| HEADER.len() + extras.get_index_of(&column).expect("all are listed");
 
-    let line = |cells: Vec<String>| cells.join(&separator.to_string()) + "\n";
+    let mut text = String::new();
+    let mut add_line = |cells: &[String]| {
+        for (cell, number) in cells.iter().zip(1..) {
+            text += cell;
+            text.push(if number == cells.len() { '\n' } else { separator });
+        }
+    };
     let headers = extras.iter().map(|&(prefix, name)| header(prefix, name));
-    let mut text = line(HEADER.into_iter().map(Into::into).chain(headers).collect());
-    for_each_row(pool, |row| {
-        let mut cells = Vec::from(row.cells());
+    add_line(&Vec::from_iter(HEADER.into_iter().map(Into::into).chain(headers)));
+    // There may be millions of rows, so a cell is made only where it differs from the one above.
+    let id_cells: FxHashMap<&str, String> =
+        pool.recipients().iter().map(|recipient| (&recipient.id[..], ids::cell(&recipient.id))).collect();
+    for pair in Pair::all(pool) {
+        let mut cells = Vec::from(pair.cells());
         cells.resize(HEADER.len() + extras.len(), String::new());
-        for (column, value) in row.attributes(pool) {
-            if let Some(place) = extras.get_index_of(&column) {
-                cells[HEADER.len() + place] = cell(value);
+        for (column, value) in pair.attributes(pool) {
+            cells[place(column)] = cell(value);
+        }
+        if pair.gifts.is_empty() {
+            add_line(&cells);
+        }
+        let mut score_above = None;
+        for &(to, score) in &pair.gifts {
+            cells[RECIPIENT].clone_from(&id_cells[&to.id[..]]);
+            if score_above.replace(score) != Some(score) {
+                cells[SCORE] = score.to_string();
+            }
+            for (column, value) in pair.arc_attributes(pool, to) {
+                cells[place(column)] = cell(value);
+            }
+            add_line(&cells);
+            for (column, _) in pair.arc_attributes(pool, to) {
+                cells[place(column)].clear();
             }
         }
-        text += &line(cells);
-    });
+    }
     text
 }
 

@@ -1,11 +1,14 @@
 //! A pool's people, each as one line of JSON.
 
-use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::super::in_percent;
 use super::PERCENT;
 use crate::kidney::pool::attributes::FAILURE;
-use crate::kidney::{Donor, Pool, Recipient};
+use crate::kidney::{self, Donor, Pool, Recipient};
 
 /// The largest whole number that JavaScript holds exactly.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
@@ -22,35 +25,66 @@ pub(in super::super) fn whole_number(id: &str) -> Option<u64> {
     id.parse().ok().filter(|&number: &u64| number <= MAX_SAFE_INTEGER && number.to_string() == id)
 }
 
+/// An id, which schema 1 has as a number where it can.
+#[derive(Clone, Copy, Serialize)]
+#[serde(untagged)]
+enum Id<'a> {
+    Number(u64),
+    Text(&'a str),
+}
+
+/// An arc. There may be millions, so they are written without being made into maps.
+#[derive(Serialize)]
+struct Match<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recipient: Option<Id<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recipient_id: Option<Id<'a>>,
+    score: kidney::Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<f64>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    properties: Value,
+}
+
+#[derive(Serialize)]
+struct DonorEntry<'a> {
+    #[serde(flatten)]
+    fields: Value,
+    /// The matches, under the schema's key.
+    #[serde(flatten)]
+    matches: BTreeMap<&'static str, Vec<Match<'a>>>,
+}
+
 /// The donors' lines, and the recipients'. Each is an id, a colon and an object.
 pub(in super::super) fn people(pool: &Pool, schema: Schema) -> [Vec<String>; 2] {
-    let line = |id: &str, fields: Value| format!("{}: {}", json!(id), without_nulls(fields));
-    let donors = pool
-        .donors()
-        .iter()
-        .enumerate()
-        .map(|(number, donor)| line(&donor.id, donor_fields(pool, number, donor, schema)));
+    let donors = pool.donors().iter().enumerate();
+    let donors = donors.map(|(number, donor)| line(&donor.id, &donor_entry(pool, number, donor, schema)));
     let recipients = pool
         .recipients()
         .iter()
-        .map(|recipient| line(&recipient.id, recipient_fields(pool, recipient, schema)));
+        .map(|recipient| line(&recipient.id, &without_nulls(recipient_fields(pool, recipient, schema))));
     [donors.collect(), recipients.collect()]
 }
 
-fn donor_fields(pool: &Pool, number: usize, donor: &Donor, schema: Schema) -> Value {
-    let id = |id: &str| match whole_number(id) {
-        Some(number) if schema == Schema::First => json!(number),
-        _ => json!(id),
+fn line(id: &str, entry: &impl Serialize) -> String {
+    format!("{}: {}", json!(id), serde_json::to_string(entry).expect("its keys are text"))
+}
+
+fn donor_entry<'a>(pool: &'a Pool, number: usize, donor: &'a Donor, schema: Schema) -> DonorEntry<'a> {
+    let id = |id: &'a str| {
+        let number = if schema == Schema::First { whole_number(id) } else { None };
+        number.map_or(Id::Text(id), Id::Number)
     };
-    let recipient_key = if schema == Schema::Yaml { "recipient_id" } else { "recipient" };
     let mut matches = Vec::new();
     for (recipient, score) in pool.gifts_of(number) {
-        matches.push(without_nulls(json!({
-            recipient_key: id(&recipient.id),
-            "score": score,
-            FAILURE: pool.failure(&donor.id, &recipient.id),
-            "properties": properties(pool, Some(&donor.id), Some(&recipient.id)),
-        })));
+        matches.push(Match {
+            recipient: (schema != Schema::Yaml).then(|| id(&recipient.id)),
+            recipient_id: (schema == Schema::Yaml).then(|| id(&recipient.id)),
+            score,
+            failure: pool.failure(&donor.id, &recipient.id),
+            properties: properties(pool, Some(&donor.id), Some(&recipient.id)),
+        });
     }
     let paired = donor.recipient.as_deref().map(|recipient| vec![id(recipient)]);
     let group = donor.blood_group;
@@ -67,8 +101,8 @@ fn donor_fields(pool: &Pool, number: usize, donor: &Donor, schema: Schema) -> Va
         Schema::Yaml => json!({"recipients": paired, "bloodtype": group, "age": donor.age}),
     };
     fields["properties"] = properties(pool, Some(&donor.id), None);
-    fields[if schema == Schema::Third { "outgoing_transplants" } else { "matches" }] = matches.into();
-    fields
+    let key = if schema == Schema::Third { "outgoing_transplants" } else { "matches" };
+    DonorEntry { fields: without_nulls(fields), matches: BTreeMap::from([(key, matches)]) }
 }
 
 fn recipient_fields(pool: &Pool, recipient: &Recipient, schema: Schema) -> Value {
@@ -86,9 +120,12 @@ fn recipient_fields(pool: &Pool, recipient: &Recipient, schema: Schema) -> Value
 /// Null if there are none. An arc's `failure` has a key of its own.
 fn properties(pool: &Pool, donor: Option<&str>, recipient: Option<&str>) -> Value {
     let is_arc = donor.is_some() && recipient.is_some();
-    let attributes = pool.attributes_of(donor, recipient).filter(|&(name, _)| !(is_arc && name == FAILURE));
-    let properties: Map<_, _> = attributes.map(|(name, value)| (name.into(), json!(value))).collect();
-    if properties.is_empty() { Value::Null } else { properties.into() }
+    let mut attributes =
+        pool.attributes_of(donor, recipient).filter(|&(name, _)| !(is_arc && name == FAILURE)).peekable();
+    match attributes.peek() {
+        Some(_) => attributes.map(|(name, value)| (name, json!(value))).collect(),
+        None => Value::Null,
+    }
 }
 
 /// What is not known is left out.

@@ -35,12 +35,47 @@ trait Workbook {
     fn fill(&mut self, name: &str, grid: &mut Grid, is_glance: bool) -> Result<()>;
 }
 
+/// A table that is sought in a file.
+pub(crate) struct Wanted<'a> {
+    /// What messages call it.
+    pub title: &'a str,
+    /// The sheets that may hold it, or none for any.
+    pub sheets: &'a [String],
+    /// Whether a table that starts with this text could be it.
+    pub has_header: &'a dyn Fn(&str, Origin) -> bool,
+}
+
+/// The sheet that holds a table.
+struct Found {
+    name: String,
+    text: Result<String>,
+    /// The other sheets that are not empty, unless this one was chosen.
+    unread: Vec<String>,
+}
+
 pub(super) fn parse(bytes: &[u8], format: Format, options: &ReadOptions) -> Result<PoolBuilder> {
-    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    check_size(&mut archive)?;
-    match format {
-        Format::Ods => read(ods::open(bytes, &mut archive)?, options),
-        _ => read(xlsx::open(bytes)?, options),
+    let wanted = Wanted {
+        title: "the pool",
+        sheets: options.sheet.as_slice(),
+        has_header: &|text, origin| csv::has_header(text, origin, &options.columns),
+    };
+    let found = wanted.find(bytes, format)?;
+    let mut pool = found.parse(|text| csv::parse(text, Origin::Sheet, &options.columns))?;
+    pool.note(
+        &format!("the pool is read from the sheet {:?}, and these are ignored", found.name),
+        found.unread,
+    );
+    Ok(pool)
+}
+
+impl Found {
+    fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        let in_sheet = |error: &Error| {
+            let others =
+                notes::listing("; to read another, choose the sheet", &self.unread).unwrap_or_default();
+            Error::Input(format!("sheet {:?}: {error}{others}", self.name))
+        };
+        parse(self.text.as_ref().map_err(in_sheet)?).map_err(|error| in_sheet(&error))
     }
 }
 
@@ -79,63 +114,75 @@ fn check_size(archive: &mut Archive) -> Result<()> {
     Ok(())
 }
 
-fn read(mut workbook: impl Workbook, options: &ReadOptions) -> Result<PoolBuilder> {
-    let sheets: Vec<Sheet> =
-        workbook.sheets().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();
-    if sheets.len() > MAX_SHEETS {
-        return Err(Error::Input(format!("the sheets are past the limit of {MAX_SHEETS}")));
-    }
-    let (name, unread) = match &options.sheet {
-        Some(wanted) => (named(&sheets, wanted)?, Vec::new()),
-        None => only_pool(&mut workbook, &sheets, options)?,
-    };
-    let in_sheet = |error: Error| {
-        let others = notes::listing("; to read another, choose the sheet", &unread).unwrap_or_default();
-        Error::Input(format!("sheet {name:?}: {error}{others}"))
-    };
-    let mut grid = Grid::new(usize::MAX);
-    workbook.fill(name, &mut grid, false).map_err(in_sheet)?;
-    drop(workbook);
-    let mut pool = csv::parse(&grid.into_text(), Origin::Sheet, &options.columns).map_err(in_sheet)?;
-    pool.note(&format!("the pool is read from the sheet {name:?}, and these are ignored"), unread);
-    Ok(pool)
-}
-
-fn named<'a>(sheets: &'a [Sheet], wanted: &str) -> Result<&'a str> {
-    let mut names = sheets.iter().map(|sheet| &sheet.name[..]);
-    let all = notes::listing("; the sheets are", names.clone()).unwrap_or_default();
-    let found = names.find(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase());
-    found.ok_or_else(|| Error::Input(format!("there is no sheet {wanted:?}{all}")))
-}
-
-/// The only sheet with a pool's header, or else the first that is not empty; and the others that are not empty.
-fn only_pool<'a>(
-    workbook: &mut impl Workbook,
-    sheets: &'a [Sheet],
-    options: &ReadOptions,
-) -> Result<(&'a str, Vec<&'a str>)> {
-    let mut filled = Vec::new();
-    let mut pools = Vec::new();
-    for sheet in sheets {
-        let name = &sheet.name[..];
-        let mut grid = Grid::new(2 * TITLE_ROWS);
-        workbook
-            .fill(name, &mut grid, true)
-            .map_err(|error| Error::Input(format!("sheet {name:?}: {error}")))?;
-        let text = grid.into_text();
-        if !text.is_empty() {
-            filled.push(name);
-        }
-        if sheet.visible == SheetVisible::Visible && csv::has_header(&text, Origin::Sheet, &options.columns) {
-            pools.push(name);
+impl Wanted<'_> {
+    /// Parses the table, from a file of text or from a workbook.
+    pub fn read<T>(&self, bytes: &[u8], parse: impl FnOnce(&str, Origin) -> Result<T>) -> Result<T> {
+        match Format::of_content(bytes) {
+            format @ (Format::Xlsx | Format::Ods) => {
+                self.find(bytes, format)?.parse(|text| parse(text, Origin::Sheet))
+            }
+            _ => parse(&csv::decode(bytes)?, Origin::Text),
         }
     }
-    if pools.len() > 1 {
-        let list = notes::listing("several sheets could hold the pool", pools).unwrap_or_default();
-        return Err(Error::Input(format!("{list}; choose the sheet")));
+
+    fn find(&self, bytes: &[u8], format: Format) -> Result<Found> {
+        let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+        check_size(&mut archive)?;
+        match format {
+            Format::Ods => self.find_in(ods::open(bytes, &mut archive)?),
+            _ => self.find_in(xlsx::open(bytes)?),
+        }
     }
-    let name =
-        *pools.first().or(filled.first()).ok_or_else(|| Error::Input("every sheet is empty".into()))?;
-    filled.retain(|&other| other != name);
-    Ok((name, filled))
+
+    fn find_in(&self, mut workbook: impl Workbook) -> Result<Found> {
+        let mut sheets: Vec<Sheet> =
+            workbook.sheets().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();
+        if sheets.len() > MAX_SHEETS {
+            return Err(Error::Input(format!("the sheets are past the limit of {MAX_SHEETS}")));
+        }
+        if let Some(first) = self.sheets.first() {
+            let all = notes::listing("; the sheets are", sheets.iter().map(|sheet| &sheet.name))
+                .unwrap_or_default();
+            let folded = |name: &str| name.trim().to_lowercase();
+            sheets.retain(|sheet| self.sheets.iter().any(|chosen| folded(chosen) == folded(&sheet.name)));
+            if sheets.is_empty() {
+                return Err(Error::Input(format!("there is no sheet {first:?}{all}")));
+            }
+        }
+        let (name, unread) = match &sheets[..] {
+            [chosen] if !self.sheets.is_empty() => (chosen.name.clone(), Vec::new()),
+            _ => self.only_sheet(&mut workbook, sheets)?,
+        };
+        let mut grid = Grid::new(usize::MAX);
+        let text = workbook.fill(&name, &mut grid, false).map(|()| grid.into_text());
+        Ok(Found { name, text, unread })
+    }
+
+    /// The only sheet with the table's header, or else the first that is not empty; and the others that are not empty.
+    fn only_sheet(&self, workbook: &mut impl Workbook, sheets: Vec<Sheet>) -> Result<(String, Vec<String>)> {
+        let mut filled = Vec::new();
+        let mut fitting = Vec::new();
+        for Sheet { name, visible, .. } in sheets {
+            let mut grid = Grid::new(2 * TITLE_ROWS);
+            workbook
+                .fill(&name, &mut grid, true)
+                .map_err(|error| Error::Input(format!("sheet {name:?}: {error}")))?;
+            let text = grid.into_text();
+            if visible == SheetVisible::Visible && (self.has_header)(&text, Origin::Sheet) {
+                fitting.push(name.clone());
+            }
+            if !text.is_empty() {
+                filled.push(name);
+            }
+        }
+        if fitting.len() > 1 {
+            let about = format!("several sheets could hold {}", self.title);
+            let list = notes::listing(&about, fitting).unwrap_or_default();
+            return Err(Error::Input(format!("{list}; choose the sheet")));
+        }
+        let name = fitting.first().or(filled.first()).cloned();
+        let name = name.ok_or_else(|| Error::Input("every sheet is empty".into()))?;
+        filled.retain(|other| *other != name);
+        Ok((name, filled))
+    }
 }

@@ -1,13 +1,18 @@
 //! Why a recipient is never matched, and what matching them would cost.
 
+mod costs;
+
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use petgraph::Direction::Incoming;
 use serde::Serialize;
 
+use self::costs::Costs;
 use super::DEFAULT_TIME_LIMIT;
 use crate::control::{Deadline, Stage, in_parallel};
-use crate::kidney::problem::Formulation;
+use crate::kidney::ids::Vertex;
+use crate::kidney::problem::{Formulation, Shortlist};
 use crate::kidney::search::status::{self, Seen};
 use crate::kidney::search::{Optimisation, optimise_shortlisted};
 use crate::kidney::{Party, Pool, Problem, Rules, Status, Target, Value};
@@ -15,7 +20,7 @@ use crate::{Control, Error, Outcome, Result};
 
 /// Past so many chains, their arcs are listed instead.
 const MOST_LISTED: usize = 100_000;
-/// Each cost takes a solve, and a report should not wait for hundreds of long ones.
+/// Each cost takes a search, and a report should not wait for hundreds of long ones.
 const TIME_IN_A_REPORT: Duration = Duration::from_secs(20);
 
 /// What [`explain`] is asked for.
@@ -80,9 +85,15 @@ pub struct Standing {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
     /// With [`Reason::Costs`]: how much each level loses in the best plan that matches them. A later level may gain,
-    /// which is a loss below 0.
+    /// which is a loss below 0. It is absent if the job ended first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<Vec<Value>>,
+}
+
+impl Standing {
+    fn lacks_cost(&self) -> bool {
+        self.reason == Some(Reason::Costs) && self.cost.is_none()
+    }
 }
 
 /// What [`explain`] found.
@@ -186,17 +197,20 @@ fn with_reasons(problem: &Problem, statuses: Vec<(u32, Status)>, deadline: &Dead
             is_in_exchange.as_ref().map(reason)
         };
         let recipient = pool.recipients()[vertex as usize].id.clone();
-        rows.push(Standing { recipient, status, reason, cost: None });
+        rows.push((Vertex(vertex), Standing { recipient, status, reason, cost: None }));
     }
 
-    let costly = rows.iter_mut().filter(|row| row.reason == Some(Reason::Costs));
-    let mut searches: Vec<_> = costly.map(|row| (row, Ok(()))).collect();
-    in_parallel(&mut searches, |(row, result)| *result = find_cost(problem, row, &deadline.unwatched()));
-    for (_, result) in searches {
-        result?;
+    find_costs(problem, &mut rows, &deadline.unwatched())?;
+    let mut rows: Vec<Standing> = rows.into_iter().map(|(_, row)| row).collect();
+    // What is required may leave no plan at all for one whose cost is not known.
+    for row in rows.iter_mut().filter(|row| row.lacks_cost() && !pool.duties().is_empty()) {
+        row.reason = None;
     }
-    let is_open =
-        |row: &Standing| row.status == Status::Unknown || row.status == Status::Never && row.reason.is_none();
+    let is_open = |row: &Standing| {
+        row.status == Status::Unknown
+            || row.status == Status::Never && row.reason.is_none()
+            || row.lacks_cost()
+    };
     let outcome = if rows.iter().any(is_open) { deadline.unfinished() } else { Outcome::Done };
     Ok(Explanation {
         outcome: problem.outcome().and(outcome),
@@ -205,21 +219,63 @@ fn with_reasons(problem: &Problem, statuses: Vec<(u32, Status)>, deadline: &Dead
     })
 }
 
-/// Solves again with the recipient required. If that is not finished, the row is left with no reason.
-fn find_cost(problem: &Problem, row: &mut Standing, deadline: &Deadline) -> Result<()> {
-    row.reason = None;
-    if deadline.passed() {
-        return Ok(());
+/// Searches around the optimal plan, and solves afresh for those whom that does not settle. A cost is left out if the
+/// deadline passes, or if the chains that could match its recipient are too many to list.
+fn find_costs(problem: &Problem, rows: &mut [(Vertex, Standing)], deadline: &Deadline) -> Result<()> {
+    let (pool, rules) = (problem.pool(), problem.rules());
+    let Some(solved) = &problem.presolved else { return Ok(()) };
+    // A plan with a futile chain loses at the first level, so shorter chains settle those who lose nothing there.
+    let useful = rules.without_futile_chains(pool);
+    for (rules, lossless) in (useful != *rules).then_some((&useful, 1)).into_iter().chain([(rules, 0)]) {
+        if Shortlist::suits(pool, rules) || !rows.iter().any(|(_, row)| row.lacks_cost()) {
+            break;
+        }
+        match Costs::new(pool, rules, solved, deadline) {
+            Ok(Some(costs)) => for_each_costly(rows, deadline, |vertex, row| {
+                costs.of(vertex, lossless, deadline).map(|cost| row.cost = cost)
+            })?,
+            Ok(None) | Err(Error::Limit(_)) => {}
+            Err(error) => return Err(error),
+        }
     }
+    let is_past_limit = AtomicBool::new(false);
+    for_each_costly(rows, deadline, |_, row| {
+        if !is_past_limit.load(Ordering::Relaxed) {
+            match solve_afresh(problem, row, deadline) {
+                Err(Error::Limit(_)) => is_past_limit.store(true, Ordering::Relaxed),
+                result => result?,
+            }
+        }
+        Ok(())
+    })
+}
+
+fn for_each_costly(
+    rows: &mut [(Vertex, Standing)],
+    deadline: &Deadline,
+    find: impl Fn(Vertex, &mut Standing) -> Result<()> + Sync,
+) -> Result<()> {
+    let mut searches: Vec<_> =
+        rows.iter_mut().filter(|(_, row)| row.lacks_cost()).map(|row| (row, Ok(()))).collect();
+    log::info!("{} costs are sought", searches.len());
+    in_parallel(&mut searches, |((vertex, row), result)| {
+        if !deadline.passed() {
+            *result = find(*vertex, row);
+        }
+    });
+    searches.into_iter().try_for_each(|(_, result)| result)
+}
+
+/// Solves the pool with the recipient required.
+fn solve_afresh(problem: &Problem, row: &mut Standing, deadline: &Deadline) -> Result<()> {
     let pool = problem.pool().requiring(&[Party::Recipient(row.recipient.clone())])?;
-    match optimise_shortlisted(&pool, problem.rules(), deadline) {
+    match optimise_shortlisted(&pool, problem.rules(), Value(0), deadline) {
         Ok(Optimisation::Proved(found)) => {
             let plan = found.decode(&mut problem.decoder(), &found.best);
             let levels = problem.rules().objective.iter().zip(&problem.best().values).zip(plan.values);
             row.cost = Some(
                 levels.map(|((level, best), value)| Value(level.sense() * (best.0 - value.0))).collect(),
             );
-            row.reason = Some(Reason::Costs);
         }
         Ok(Optimisation::Stopped(_)) | Err(Error::Unfinished { .. }) => {}
         Err(error) if pool.is_unmet(&error) => row.reason = Some(Reason::Excluded),
