@@ -1,7 +1,13 @@
 //! The virtual crossmatch, on cases worked out by hand.
 
+mod common;
+
+use common::workbook::{ods, ods_rows, xlsx, xlsx_rows};
 use kepflow::Result;
-use kepflow::kidney::{Attribute, Crossmatch, CrossmatchSettings, Obstacle, Party, Pool, crossmatch};
+use kepflow::kidney::{
+    Attribute, Crossmatch, CrossmatchSettings, Obstacle, Party, Pool, TableOptions, crossmatch,
+    crossmatch_with,
+};
 
 fn matched(donors: &str, recipients: &str, full_typing: bool) -> Result<Crossmatch> {
     let folder = tempfile::tempdir().unwrap();
@@ -37,6 +43,10 @@ fn names_are_resolved_toward_no_arc() {
         ("B*15", "B62 B63 B71 B72 B77 Bw4 Bw6", "B35"),
         ("B*15:999", "B62 B75 B71", "B35"),
         ("B*15:24", "B62 Bw4", "B63"),
+        ("B*44:09", "B44 B45 Bw6", "B13"),
+        ("B*13:09", "B13 Bw6", "B44"),
+        ("B*07:27", "B7 Bw4", "B27"),
+        ("A*02:81", "A2 Bw4", "A24 Bw6"),
         ("B*40:01", "B60 B40", "B61"),
         ("B*40", "B60 B61", "B41 Bw4"),
         ("Bw4", "Bw4", "Bw6 B27"),
@@ -69,7 +79,9 @@ fn a_name_that_is_not_known_is_refused_with_its_place() {
 #[test]
 fn a_locus_that_is_not_typed_can_rule_an_arc_out() {
     assert!(one_pair("A1 B8", "DQ7", false).unwrap() && !one_pair("A1 B8", "DQ7", true).unwrap());
-    assert!(one_pair("A1 B8", "Bw4", true).unwrap());
+    assert!(CrossmatchSettings::default().full_typing);
+    assert!(one_pair("A1 B8", "Bw4", true).unwrap() && !one_pair("B8", "Bw4", true).unwrap());
+    assert!(one_pair("DR17", "DR4", true).unwrap() && !one_pair("DR52", "DR4", true).unwrap());
     assert!(!one_pair("", "A2", false).unwrap() && one_pair("", "", true).unwrap());
 }
 
@@ -103,7 +115,10 @@ fn tables_become_a_pool_that_keeps_their_other_columns() {
 #[test]
 fn a_table_that_could_lose_an_antigen_or_a_person_is_refused() {
     for (donors, cause) in [
-        ("donor,paired_recipient,blood_group,hla\n\nd1,r1,A,A1,B8\n", "line 3: the cells do not fit"),
+        ("donor,paired_recipient,blood_group,hla\n\nd1,r1,A,A1,B8\n", "line 3: there are more cells"),
+        ("donor,paired_recipient,blood_group,hla\nd1,r1,A\n", "the row ends before"),
+        ("donor,paired_recipient,blood_group,hla,\nd1,r1,A,A1,B8\n", "column 5 holds HLA names"),
+        ("donor,paired_recipient,blood_group,hla\n1.23457E+11,r1,A,A1\n", "rounded"),
         (
             "donor,paired_recipient,blood_group,hla\r\nd1,r1,A,A1\r\nd2,r9,A,A1\r\n",
             "line 3: the paired recipient r9",
@@ -116,4 +131,44 @@ fn a_table_that_could_lose_an_antigen_or_a_person_is_refused() {
         let error = matched(donors, RECIPIENTS, false).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn the_tables_may_be_the_sheets_of_a_workbook_as_people_type_it() {
+    let donors =
+        "March run\nDonor no,Patient,ABO,HLA-A,HLA-B\nd1,7,O,A1,B8\nd2,8,O,A2,B7\nn,Altruist,O,A3,B7";
+    let recipients = "Patient ID,Group,Antibodies,cPRA,Max cycle,Status\n7,A,A3,>99%,2,\n8,B,,0%,,withdrawn";
+    let workbooks = [
+        xlsx(&[("Donors", xlsx_rows(donors)), ("Patients", xlsx_rows(recipients))]),
+        ods(&[("Patients", ods_rows(recipients)), ("Donors", ods_rows(donors))]),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let read = |path: &std::path::Path, columns: &[(&str, &str)]| {
+        let columns = columns.iter().map(|&(role, header)| (role.into(), header.into())).collect();
+        crossmatch_with(path, path, &Default::default(), &TableOptions { columns, sheets: Vec::new() })
+    };
+    let chosen = [("blood_group", "Group"), ("unacceptable", "Antibodies"), ("hla", "HLA-C")];
+    for (name, workbook) in ["lab.xlsx", "lab.ods"].into_iter().zip(workbooks) {
+        let path = folder.path().join(name);
+        std::fs::write(&path, workbook).unwrap();
+        let found = read(&path, &chosen[..2]).unwrap();
+        let pool = found.pool();
+        assert_eq!((found.arcs(), found.obstacles("n", "7").unwrap().len()), (5, 1));
+        assert_eq!((pool.recipients()[0].pra, pool.altruists().count()), (Some(0.99), 1));
+        assert_eq!(pool.attribute(&Party::Recipient("7".into()), "max_cycle"), Some(&Attribute::Number(2.0)));
+        assert!(
+            pool.notes().iter().any(|note| note.ends_with("rule nobody out: Status")),
+            "{:?}",
+            pool.notes()
+        );
+        assert!(read(&path, &chosen[..1]).unwrap_err().to_string().contains("no column `unacceptable`"));
+        assert!(read(&path, &chosen).unwrap_err().to_string().contains("no column \"HLA-C\""));
+    }
+}
+
+#[test]
+fn antigens_in_a_column_with_no_role_get_a_note() {
+    let recipients = "recipient,blood_group,unacceptable,historic\nr,O,,A2 B7\n";
+    let found = matched("donor,paired_recipient,blood_group,hla\nn,,O,A2\n", recipients, true).unwrap();
+    assert!(found.pool().notes().iter().any(|note| note.ends_with("rule no arc out: historic")));
 }

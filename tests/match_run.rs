@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use common::*;
 use kepflow::kidney::{
-    Attribute, BloodGroup, Demography, Details, Donor, ExplainSettings, Generator, Objective, Party, Plan,
-    Pool, PoolBuilder, Reason, Recipient, Rules, SampleSettings, SolveSettings, Status, Target, Uk, explain,
-    sample, solve,
+    Attribute, BloodGroup, Demography, Details, Donor, ExplainSettings, Generator, LotterySettings,
+    Objective, Party, Plan, Pool, PoolBuilder, Problem, Reason, Recipient, Rules, SampleSettings,
+    SolveSettings, Status, Target, Uk, explain, sample, solve,
 };
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -257,20 +257,77 @@ fn a_level_is_refused_where_the_pool_lacks_what_it_needs() {
     assert!(Objective::list("sensitised:0.85").is_err() && pool.with_failure(1.5).is_err());
 }
 
-/// With so many chains, a sum over gifts is solved by arcs. `three-way`, as a later level, has them listed.
+/// With so many chains, sums over gifts are solved by arcs, and a later level has only the chains that they leave. A custom
+/// level has them all listed.
 #[test]
 fn long_chains_give_the_same_optima_by_arcs_as_when_listed() {
-    let generator =
-        Generator { demography: Demography::Uk(Uk::default()), pairs: 50, altruists: 3, poisson: false };
-    let pool = generator.pool_with(1, 0, Details { ages: true, scores: true }).unwrap();
+    let pool = generated(50, 3);
     assert!(best(&pool, &Rules { objective: Objective::UK.into(), ..Rules::default() }).is_ok());
-    let values = |names: &str| {
-        best(&pool, &Rules { max_cycle: 3, max_chain: 7, objective: Objective::list(names).unwrap() })
-            .unwrap()
-            .values
+    let pool = pool.with_failure(FAILURE).unwrap();
+    let values = |names: &str, last: Option<Objective>| {
+        let objective = Objective::list(names).unwrap().into_iter().chain(last).collect();
+        best(&pool, &Rules { max_cycle: 3, max_chain: 7, objective }).unwrap().values
     };
-    let levels = "transplants,identical-groups,sensitised:85,exchanges,least:pra";
-    assert_eq!(values(levels), values(&format!("{levels},three-way"))[..5]);
+    for names in
+        ["transplants,identical-groups,sensitised:85,exchanges,least:pra", "transplants,expected,three-way"]
+    {
+        let listed = values(names, Some(Objective::custom("nothing", |_| Some(0.0))));
+        assert_eq!(values(names, None), listed[..listed.len() - 1]);
+    }
+}
+
+fn generated(pairs: usize, altruists: usize) -> Pool {
+    let generator = Generator { demography: Demography::Uk(Uk::default()), pairs, altruists, poisson: false };
+    generator.pool_with(1, 0, Details { ages: true, scores: true }).unwrap()
+}
+
+#[test]
+fn a_cost_is_what_requiring_the_recipient_loses() {
+    let pool = generated(60, 3);
+    let gift = best(&pool, &Rules::default()).unwrap().exchanges[0].transplants[0].clone();
+    let booked = pool.requiring(&[Party::Arc(gift.donor, gift.recipient)]).unwrap();
+    for (pool, names, max_chain) in [
+        (&pool, "uk", 4),
+        (&pool, "transplants,weight", Rules::UNLIMITED),
+        (&booked, "transplants,weight", 2),
+    ] {
+        let rules = Rules { max_cycle: 3, max_chain, objective: Objective::list(names).unwrap() };
+        let found =
+            explain(pool, &ExplainSettings { rules: rules.clone(), ..ExplainSettings::default() }).unwrap();
+        assert!(found.outcome.is_done() && found.recipients.iter().any(|row| row.cost.is_some()));
+        for row in &found.recipients {
+            let Some(cost) = &row.cost else { continue };
+            let plan =
+                best(&pool.requiring(&[Party::Recipient(row.recipient.clone())]).unwrap(), &rules).unwrap();
+            for (place, level) in rules.objective.iter().enumerate() {
+                let fall = millionths(found.optima[place]) - millionths(plan.values[place]);
+                let loss = if *level == Objective::ThreeWay { -fall } else { fall };
+                assert_eq!(millionths(cost[place]), loss, "{names} {} {level}", row.recipient);
+            }
+        }
+    }
+}
+
+/// The pool's chains are far too many to list.
+#[test]
+fn long_chains_do_not_stop_a_booked_plan_or_a_later_level() {
+    let pool = generated(120, 6).with_failure(FAILURE).unwrap();
+    let rules = |names| Rules {
+        max_cycle: 3,
+        max_chain: Rules::UNLIMITED,
+        objective: Objective::list(names).unwrap(),
+    };
+    let booked = best(&pool, &rules("uk")).unwrap();
+    let settings = SolveSettings {
+        rules: rules("uk"),
+        time_limit: std::time::Duration::from_secs(60),
+        ..Default::default()
+    };
+    let again = solve(&pool.keeping(&booked, &[]).unwrap().0, &settings).unwrap();
+    assert!(again.proved && again.optima == booked.values);
+
+    let [alone, ranked] = ["weight", "weight,expected"].map(|names| best(&pool, &rules(names)).unwrap());
+    assert!(ranked.values[0] == alone.value && ranked.expected_transplants >= alone.expected_transplants);
 }
 
 /// An arc with a chance of its own has every chain listed, even if that chance is the pool's.
@@ -299,7 +356,11 @@ fn expected_values_of_long_chains_are_the_same_from_a_short_list() {
             let reasons =
                 explain(&pool, &ExplainSettings { rules: rules.clone(), ..ExplainSettings::default() });
             let count = sample(None, &pool, &near).unwrap().log_z.unwrap().value.exp().round();
-            (HashSet::<Plan>::from_iter(all.unwrap().plans), count, reasons.unwrap())
+            let fairest = LotterySettings { rules: rules.clone(), slack: 0.3, ..LotterySettings::default() };
+            let problem = Problem::new(&pool, &rules, &fairest.control).unwrap();
+            let chances = problem.lottery(None, &fairest).unwrap().chances;
+            let percents: Vec<f64> = chances.iter().map(|row| (100.0 * row.chance + 0.01).floor()).collect();
+            (HashSet::<Plan>::from_iter(all.unwrap().plans), count, percents, reasons.unwrap())
         });
         assert_eq!(short, whole, "{seed}");
     }

@@ -592,3 +592,12 @@ fn a_graph_is_the_same_in_each_format() {
     assert_eq!(found["best"], 3);
     assert!(found["sets"][0].as_array().unwrap().contains(&json!(50)), "{found}");
 }
+
+#[test]
+fn a_row_of_nines_for_a_paired_recipient_is_doubted_unless_it_could_be_an_id() {
+    let is_doubted =
+        |rows: &str| table(rows).unwrap().notes().iter().any(|note| note.ends_with("altruists: 999"));
+    assert!(is_doubted("\n1,1,2\n2,2,1\n3,999,1"));
+    assert!(!is_doubted("\n1,1,2\n2,2,999\n3,999,1"));
+    assert!(!is_doubted("\n1,997,998\n2,998,997\n3,999,997"));
+}

@@ -88,7 +88,7 @@ fn each_policy_gives_its_own_chances() {
     }
 }
 
-/// The altruist n suits 1, whose donor suits 2, and so on to 4. The gift to 3 fails if `fails`.
+/// The altruist n suits 1, whose donor suits 2, and so on to 4. If `fails`, the gift to 3 does, and the file is YAML.
 fn replay(fails: bool, settings: SimulateSettings) -> Vec<[u64; 4]> {
     let donor = |pair: usize| {
         format!(
@@ -114,7 +114,16 @@ fn replay(fails: bool, settings: SimulateSettings) -> Vec<[u64; 4]> {
     );
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("dynamic.json");
-    std::fs::write(&path, text).unwrap();
+    std::fs::write(&path, &text).unwrap();
+    let path = if fails {
+        // Without its outer braces, and with a line for each key, the same text is YAML.
+        let lines = text[1..text.len() - 1].replace("\"data\"", "donors").replace(",\n            ", "\n");
+        let yaml = path.with_extension("yaml");
+        std::fs::write(&yaml, lines.replace(", \"failing", "\n\"failing")).unwrap();
+        yaml
+    } else {
+        path
+    };
     let settings = SimulateSettings {
         arrivals: Arrivals::Given(Pool::read(&path).unwrap()),
         timeline: Some(Timeline::read(&path).unwrap()),

@@ -10,7 +10,8 @@ pub enum Limit {
     #[error("the id {quoted} is longer than the limit of {most_bytes} bytes")]
     IdLength { quoted: String, most_bytes: usize },
     #[error(
-        "cycles of up to {max_cycle} and chains of up to {max_chain} give too many exchanges to list (over {listed})"
+        "cycles of up to {max_cycle} and chains of {} give too many exchanges to list (over {listed})",
+        length(*max_chain)
     )]
     ExchangesToList { max_cycle: usize, max_chain: usize, listed: usize },
     #[error("chains of up to {max_chain} are too long to price in a pool of this size")]
@@ -45,4 +46,8 @@ pub enum Limit {
     Workgroups { kernel: String, most: usize },
     #[error("a pool has too many exchanges for this driver's loops; use Mesa 25 or later")]
     DriverLoops,
+}
+
+fn length(most: usize) -> String {
+    if most < u32::MAX as usize { format!("up to {most}") } else { "any length".into() }
 }

@@ -174,6 +174,22 @@ impl Pool {
         &self.duties
     }
 
+    /// For each vertex, its [`sorted_arcs`](Self::sorted_arcs) but for those that what is required rules out.
+    pub(crate) fn usable_arcs(&self) -> Vec<Vec<(u32, &[Offer])>> {
+        let givers: BTreeMap<u32, u32> =
+            self.duties.iter().filter_map(|(&from, duty)| Some((duty.to?, from))).collect();
+        let usable = |from: u32| {
+            let duty = self.duties.get(&from).copied().unwrap_or_default();
+            let mut arcs = self.sorted_arcs(from);
+            arcs.retain(|&(to, offers)| {
+                duty.allowed(to, offers).next().is_some()
+                    && givers.get(&to).is_none_or(|&giver| giver == from)
+            });
+            arcs
+        };
+        (0..self.vertices() as u32).map(usable).collect()
+    }
+
     /// The error for requirements that no plan meets.
     pub(crate) fn unmet(&self) -> Error {
         unmet(&self.required)

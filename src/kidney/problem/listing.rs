@@ -117,7 +117,7 @@ impl<'a> Lister<'a> {
             rules,
             deadline,
             valuer: Valuer::new(pool, rules)?,
-            outgoing: vertices.clone().map(|vertex| pool.sorted_arcs(vertex)).collect(),
+            outgoing: pool.usable_arcs(),
             incoming: vertices.map(sources).collect(),
             members: Vec::new(),
             found: Exchanges::none(pool.vertices(), Valuer::first_level(pool) + rules.objective.len()),

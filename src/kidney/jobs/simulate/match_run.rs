@@ -15,7 +15,7 @@ use crate::kidney::problem::Exchanges;
 use crate::kidney::source::{self, PlanSource};
 use crate::kidney::{LotterySettings, Plan, Pool, Problem, Rules, SampleSettings};
 use crate::random::Random;
-use crate::{Gpu, Result};
+use crate::{Error, Gpu, Limit, Result};
 
 const UNREACHED: &str = "the replicate was over";
 /// Up to so many optimal plans, a uniform draw is from their list.
@@ -76,7 +76,12 @@ impl MatchRun<'_> {
     }
 
     fn greedy(&self, random: &mut Random) -> Result<Plan> {
-        let exchanges = Exchanges::list(self.pool, self.rules, self.deadline)?;
+        let exchanges = Exchanges::list(self.pool, self.rules, self.deadline).map_err(|error| match error {
+            Error::Limit(limit @ Limit::ExchangesToList { .. }) => Error::Input(format!(
+                "the policy greedy needs every exchange, and {limit}; lower the limits, or choose the other policies"
+            )),
+            other => other,
+        })?;
         let exchanges = exchanges.ok_or_else(|| self.deadline.unfinished().error(UNREACHED))?;
         let nothing = vec![0; exchanges.levels()];
         let mut order: Vec<usize> =

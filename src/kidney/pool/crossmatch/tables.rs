@@ -261,7 +261,7 @@ fn read_table(
         has_header: &|text, origin| Table::find(text, origin, lacks, CURE).is_ok(),
     };
     let ((people, header), sha256) = input::read_bytes(path, |bytes| {
-        wanted.read(&bytes, |text, origin| {
+        wanted.read(path, &bytes, |text, origin| {
             let reading = Reading::new(Table::find(text, origin, lacks, CURE)?, layout, options)?;
             let people = add(&reading)?;
             if people.is_empty() {

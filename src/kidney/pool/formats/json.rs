@@ -87,13 +87,15 @@ pub(super) fn write_first_schema(pool: &Pool) -> String {
 }
 
 fn document(pool: &Pool, schema: Schema, opening: &str) -> String {
-    let mut text = String::from("{");
-    for (key, lines) in [opening, ",\n\"recipients\""].into_iter().zip(keyed::people(pool, schema)) {
-        text.extend([key, ": {\n"]);
-        for (place, line) in lines.into_iter().enumerate() {
-            text.extend([if place == 0 { "" } else { ",\n" }, &line]);
-        }
-        text += "\n}";
+    let mut text = format!("{{{opening}: {{\n");
+    add_lines(&mut text, keyed::donor_lines(pool, schema));
+    text += "\n},\n\"recipients\": {\n";
+    add_lines(&mut text, keyed::recipient_lines(pool, schema));
+    text + "\n}}\n"
+}
+
+fn add_lines(text: &mut String, lines: impl Iterator<Item = String>) {
+    for (place, line) in lines.enumerate() {
+        text.extend([if place == 0 { "" } else { ",\n" }, &line]);
     }
-    text + "}\n"
 }

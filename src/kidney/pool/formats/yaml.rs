@@ -93,7 +93,8 @@ pub(super) fn write(pool: &Pool) -> String {
     let map = |lines: Vec<String>| {
         if lines.is_empty() { " {}".into() } else { format!("\n  {}", lines.join("\n  ")) }
     };
-    let [donors, recipients] = keyed::people(pool, Schema::Yaml).map(map);
+    let donors = map(keyed::donor_lines(pool, Schema::Yaml).collect());
+    let recipients = map(keyed::recipient_lines(pool, Schema::Yaml).collect());
     let mut yaml = String::new();
     for character in format!("schema: 1\ndonors:{donors}\nrecipients:{recipients}\n").chars() {
         // JSON leaves these as they are. YAML refuses them, or takes them for the end of a line.

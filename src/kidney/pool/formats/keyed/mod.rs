@@ -6,7 +6,7 @@ mod visitors;
 mod write;
 
 pub(super) use self::values::scalar;
-pub(super) use self::write::{Schema, people, whole_number, without_nulls};
+pub(super) use self::write::{Schema, donor_lines, recipient_lines, whole_number, without_nulls};
 use crate::kidney::pool::arcs::checked_score;
 use crate::kidney::pool::attributes::{Attributes, Fields, Owner};
 use crate::kidney::pool::builder::PendingArcs;

@@ -56,15 +56,17 @@ struct DonorEntry<'a> {
     matches: BTreeMap<&'static str, Vec<Match<'a>>>,
 }
 
-/// The donors' lines, and the recipients'. Each is an id, a colon and an object.
-pub(in super::super) fn people(pool: &Pool, schema: Schema) -> [Vec<String>; 2] {
+/// Each donor's line: an id, a colon and an object.
+pub(in super::super) fn donor_lines(pool: &Pool, schema: Schema) -> impl Iterator<Item = String> {
     let donors = pool.donors().iter().enumerate();
-    let donors = donors.map(|(number, donor)| line(&donor.id, &donor_entry(pool, number, donor, schema)));
-    let recipients = pool
-        .recipients()
-        .iter()
-        .map(|recipient| line(&recipient.id, &without_nulls(recipient_fields(pool, recipient, schema))));
-    [donors.collect(), recipients.collect()]
+    donors.map(move |(number, donor)| line(&donor.id, &donor_entry(pool, number, donor, schema)))
+}
+
+/// The same for each recipient.
+pub(in super::super) fn recipient_lines(pool: &Pool, schema: Schema) -> impl Iterator<Item = String> {
+    let recipients = pool.recipients().iter();
+    recipients
+        .map(move |recipient| line(&recipient.id, &without_nulls(recipient_fields(pool, recipient, schema))))
 }
 
 fn line(id: &str, entry: &impl Serialize) -> String {

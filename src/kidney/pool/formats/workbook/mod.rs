@@ -5,11 +5,13 @@ mod ods;
 mod xlsx;
 
 use std::io::{self, Cursor, Read};
+use std::path::Path;
 
 use calamine::{Sheet, SheetType, SheetVisible};
 use zip::ZipArchive;
 
 use self::grid::Grid;
+use super::format::Name;
 use super::table::{Origin, TITLE_ROWS};
 use super::{Format, ReadOptions, csv};
 use crate::input::MIB;
@@ -24,6 +26,8 @@ const MAX_PARTS: [(&str, usize); 4] =
     [("strings.xml", 32), ("styles.xml", 4), ("workbook.xml", 4), (".rels", 4)];
 /// Each sheet is looked at, to find the pool's.
 const MAX_SHEETS: usize = 256;
+/// What an older workbook, or one with a password, starts with.
+const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 const NO_RESULT: &str = "a formula has no saved value";
 
 type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
@@ -116,8 +120,19 @@ fn check_size(archive: &mut Archive) -> Result<()> {
 
 impl Wanted<'_> {
     /// Parses the table, from a file of text or from a workbook.
-    pub fn read<T>(&self, bytes: &[u8], parse: impl FnOnce(&str, Origin) -> Result<T>) -> Result<T> {
-        match Format::of_content(bytes) {
+    pub fn read<T>(
+        &self,
+        path: &Path,
+        bytes: &[u8],
+        parse: impl FnOnce(&str, Origin) -> Result<T>,
+    ) -> Result<T> {
+        if bytes.starts_with(COMPOUND_FILE) {
+            return Err(Error::Input(
+                "this is an .xls, or has a password; save it as a plain .xlsx or as CSV".into(),
+            ));
+        }
+        let named = Name::of(path).format().ok().flatten();
+        match named.filter(|&format| format == Format::Ods).unwrap_or_else(|| Format::of_content(bytes)) {
             format @ (Format::Xlsx | Format::Ods) => {
                 self.find(bytes, format)?.parse(|text| parse(text, Origin::Sheet))
             }
