@@ -263,16 +263,17 @@ fn a_level_is_refused_where_the_pool_lacks_what_it_needs() {
 fn long_chains_give_the_same_optima_by_arcs_as_when_listed() {
     let pool = generated(50, 3);
     assert!(best(&pool, &Rules { objective: Objective::UK.into(), ..Rules::default() }).is_ok());
-    let pool = pool.with_failure(FAILURE).unwrap();
-    let values = |names: &str, last: Option<Objective>| {
-        let objective = Objective::list(names).unwrap().into_iter().chain(last).collect();
-        best(&pool, &Rules { max_cycle: 3, max_chain: 7, objective }).unwrap().values
+    let same_as_listed = |pool: &Pool, names: &str, max_chain| {
+        let mut rules = Rules { max_cycle: 3, max_chain, objective: Objective::list(names).unwrap() };
+        let values = best(pool, &rules).unwrap().values;
+        rules.objective.push(Objective::custom("nothing", |_| Some(0.0)));
+        assert_eq!(values, best(pool, &rules).unwrap().values[..values.len()]);
     };
-    for names in
-        ["transplants,identical-groups,sensitised:85,exchanges,least:pra", "transplants,expected,three-way"]
-    {
-        let listed = values(names, Some(Objective::custom("nothing", |_| Some(0.0))));
-        assert_eq!(values(names, None), listed[..listed.len() - 1]);
+    same_as_listed(&pool, "transplants,identical-groups,sensitised:85,exchanges,least:pra", 7);
+    for (seed, names) in (0..).zip(["transplants,expected", "weight,three-way,expected"]) {
+        // These have millions of walks, and yet few chains.
+        let toy = Toy::random(seed, 16, 2, 0.22, &[1_000_000, 2_500_000]);
+        same_as_listed(&toy.pool().with_failure(FAILURE).unwrap(), names, Rules::UNLIMITED);
     }
 }
 

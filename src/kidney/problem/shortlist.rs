@@ -62,12 +62,12 @@ impl<'a> Shortlist<'a> {
     pub fn suits(pool: &Pool, rules: &Rules) -> bool {
         matches!(rules.objective[0], Objective::Expected | Objective::ExpectedWeight)
             && !pool.has_own_failures()
-            && Self::is_needed(pool, rules)
+            && Self::may_have_more_chains(pool, rules, FEW_CHAINS)
     }
 
-    /// Whether the chains may be too many to list.
-    pub fn is_needed(pool: &Pool, rules: &Rules) -> bool {
-        has_more_walks(pool, rules.max_chain.min(pool.recipients().len()), FEW_CHAINS)
+    /// Whether the rules may allow over so many chains.
+    pub fn may_have_more_chains(pool: &Pool, rules: &Rules, most: usize) -> bool {
+        has_more_walks(pool, rules.max_chain.min(pool.recipients().len()), most)
     }
 
     /// Solves the LP, unless the deadline passes.

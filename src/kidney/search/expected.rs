@@ -12,6 +12,9 @@ use crate::kidney::{Pool, Rules, Value};
 const FIRST_GAP: f64 = 0.002;
 const GAP_GROWTH: f64 = 2.0;
 
+/// Solving the sums over gifts apart repeats their work, so it is done only for chains that are longer and more than this.
+const SHORT_CHAIN: usize = 2;
+const MANY_CHAINS: usize = 1_000_000;
 /// The most chains that are listed once the sums over gifts have ruled out the others.
 const MOST_CHAINS_LEFT: usize = 500_000;
 
@@ -39,7 +42,8 @@ fn after_sums(pool: &Pool, rules: &Rules, deadline: &Deadline) -> Result<Option<
     if sums == 0
         || sums == rules.objective.len()
         || rules.has_custom_level()
-        || !Shortlist::is_needed(pool, rules)
+        || rules.max_chain <= SHORT_CHAIN
+        || !Shortlist::may_have_more_chains(pool, rules, MANY_CHAINS)
     {
         return Ok(None);
     }
