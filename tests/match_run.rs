@@ -287,10 +287,20 @@ fn a_cost_is_what_requiring_the_recipient_loses() {
     let pool = generated(60, 3);
     let gift = best(&pool, &Rules::default()).unwrap().exchanges[0].transplants[0].clone();
     let booked = pool.requiring(&[Party::Arc(gift.donor, gift.recipient)]).unwrap();
+    // Everyone suits everyone, so that reduced costs rule little out, but a gift to r0 loses.
+    let mut table = String::from("donor,paired_recipient,recipient,score");
+    for (from, to) in
+        (0..14).flat_map(|from| (0..14).map(move |to| (from, to))).filter(|(from, to)| from != to)
+    {
+        let score = if to == 0 { -5000 - from } else { 1000 };
+        table += &format!("\nd{from},r{from},r{to},{score}");
+    }
+    let dense = Pool::from_csv(&table).unwrap();
     for (pool, names, max_chain) in [
         (&pool, "uk", 4),
         (&pool, "transplants,weight", Rules::UNLIMITED),
         (&booked, "transplants,weight", 2),
+        (&dense, "weight,exchanges", 2),
     ] {
         let rules = Rules { max_cycle: 3, max_chain, objective: Objective::list(names).unwrap() };
         let found =

@@ -8,7 +8,7 @@ use std::time::Duration;
 use petgraph::Direction::Incoming;
 use serde::Serialize;
 
-use self::costs::Costs;
+use self::costs::{Costs, Effort};
 use super::DEFAULT_TIME_LIMIT;
 use crate::control::{Deadline, Stage, in_parallel};
 use crate::kidney::ids::Vertex;
@@ -20,6 +20,8 @@ use crate::{Control, Error, Outcome, Result};
 
 /// Past so many chains, their arcs are listed instead.
 const MOST_LISTED: usize = 100_000;
+/// The most work of a request in each pass over the costs, so that the hard ones do not hold up the others.
+const PASSES: [u64; 2] = [100_000_000, 4_000_000_000];
 /// Each cost takes a search, and a report should not wait for hundreds of long ones.
 const TIME_IN_A_REPORT: Duration = Duration::from_secs(20);
 
@@ -231,9 +233,13 @@ fn find_costs(problem: &Problem, rows: &mut [(Vertex, Standing)], deadline: &Dea
             break;
         }
         match Costs::new(pool, rules, solved, deadline) {
-            Ok(Some(costs)) => for_each_costly(rows, deadline, |vertex, row| {
-                costs.of(vertex, lossless, deadline).map(|cost| row.cost = cost)
-            })?,
+            Ok(Some(costs)) => {
+                for most_work in PASSES {
+                    for_each_costly(rows, deadline, |vertex, row| {
+                        costs.of(vertex, lossless, Effort { most_work, deadline }).map(|cost| row.cost = cost)
+                    })?;
+                }
+            }
             Ok(None) | Err(Error::Limit(_)) => {}
             Err(error) => return Err(error),
         }
