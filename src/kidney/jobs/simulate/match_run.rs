@@ -12,11 +12,10 @@ use crate::control::Deadline;
 use crate::kidney::jobs::lottery::{TICKETS, holder};
 use crate::kidney::plan::Decoder;
 use crate::kidney::problem::Exchanges;
-use crate::kidney::search::Listing;
 use crate::kidney::source::{self, PlanSource};
 use crate::kidney::{LotterySettings, Plan, Pool, Problem, Rules, SampleSettings};
 use crate::random::Random;
-use crate::{Gpu, Result};
+use crate::{Error, Gpu, Limit, Result};
 
 const UNREACHED: &str = "the replicate was over";
 /// Up to so many optimal plans, a uniform draw is from their list.
@@ -46,7 +45,7 @@ impl MatchRun<'_> {
     }
 
     fn problem(&self) -> Result<Problem> {
-        let problem = Problem::with_deadline(self.pool, self.rules, Listing::Auto, self.deadline)?;
+        let problem = Problem::shortlisted(self.pool, self.rules, self.deadline)?;
         problem.outcome().require_done(UNREACHED)?;
         Ok(problem)
     }
@@ -77,7 +76,12 @@ impl MatchRun<'_> {
     }
 
     fn greedy(&self, random: &mut Random) -> Result<Plan> {
-        let exchanges = Exchanges::list(self.pool, self.rules, self.deadline)?;
+        let exchanges = Exchanges::list(self.pool, self.rules, self.deadline).map_err(|error| match error {
+            Error::Limit(limit @ Limit::ExchangesToList { .. }) => Error::Input(format!(
+                "the policy greedy needs every exchange, and {limit}; lower the limits, or choose the other policies"
+            )),
+            other => other,
+        })?;
         let exchanges = exchanges.ok_or_else(|| self.deadline.unfinished().error(UNREACHED))?;
         let nothing = vec![0; exchanges.levels()];
         let mut order: Vec<usize> =

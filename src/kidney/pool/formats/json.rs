@@ -87,6 +87,15 @@ pub(super) fn write_first_schema(pool: &Pool) -> String {
 }
 
 fn document(pool: &Pool, schema: Schema, opening: &str) -> String {
-    let [donors, recipients] = keyed::people(pool, schema).map(|lines| lines.join(",\n"));
-    format!("{{{opening}: {{\n{donors}\n}},\n\"recipients\": {{\n{recipients}\n}}}}\n")
+    let mut text = format!("{{{opening}: {{\n");
+    add_lines(&mut text, keyed::donor_lines(pool, schema));
+    text += "\n},\n\"recipients\": {\n";
+    add_lines(&mut text, keyed::recipient_lines(pool, schema));
+    text + "\n}}\n"
+}
+
+fn add_lines(text: &mut String, lines: impl Iterator<Item = String>) {
+    for (place, line) in lines.enumerate() {
+        text.extend([if place == 0 { "" } else { ",\n" }, &line]);
+    }
 }
