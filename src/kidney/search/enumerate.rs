@@ -14,7 +14,7 @@ use crate::random::Random;
 
 /// How many dead ends backtracking may meet in a row before the solver is asked for the way.
 const MOST_DEAD_ENDS: usize = 500;
-/// How many tries in a row tabu search may take to find a new plan.
+/// How many tries in a row a local search may take to find a new plan.
 const MOST_IDLE_TRIES: usize = 100;
 
 /// Plans on target.
@@ -31,11 +31,23 @@ pub(crate) fn list(
     limit: usize,
     deadline: &Deadline,
 ) -> Result<PlanList> {
+    list_within(problem, recipients, limit, u64::MAX, deadline)
+}
+
+/// The same, but the list is left incomplete once the solver has had about so much work.
+pub(super) fn list_within(
+    problem: &Presolved,
+    recipients: Option<usize>,
+    limit: usize,
+    work_left: u64,
+    deadline: &Deadline,
+) -> Result<PlanList> {
     let mut lister = Lister {
         problem,
         incidence: problem.items.incidence(problem.items.ids()),
         // One plan past the limit shows that the list is incomplete.
         wanted: limit.saturating_add(1),
+        work_left,
         deadline,
         plans: Vec::new(),
         known: HashSet::new(),
@@ -54,6 +66,7 @@ struct Lister<'a> {
     problem: &'a Presolved,
     incidence: Vec<Vec<ItemId>>,
     wanted: usize,
+    work_left: u64,
     deadline: &'a Deadline,
     plans: Vec<Selection>,
     known: HashSet<Selection>,
@@ -81,7 +94,7 @@ impl Lister<'_> {
     }
 
     fn must_stop(&self) -> bool {
-        self.plans.len() >= self.wanted || self.deadline.passed()
+        self.plans.len() >= self.wanted || self.work_left == 0 || self.deadline.passed()
     }
 
     /// Each plan found splits what is left by the first recipient whom another plan treats differently (Lawler, 1972).
@@ -100,7 +113,8 @@ impl Lister<'_> {
             for &vertex in &open[..agreed] {
                 query = query.with_vertex(vertex, matched[vertex]);
             }
-            let answer = query.with_vertex(next, !matched[next]).find(self.deadline)?;
+            let answer =
+                query.with_vertex(next, !matched[next]).find_within(&mut self.work_left, self.deadline)?;
             pending.push((matched, agreed + 1));
             match answer {
                 Answer::Found(plan) => {
@@ -132,7 +146,7 @@ impl Lister<'_> {
             let partial = PartialPlan::new(self.problem, &decisions);
             let answer = match example {
                 Some(plan) => Answer::Found(plan),
-                None => partial.query().find(self.deadline)?,
+                None => partial.query().find_within(&mut self.work_left, self.deadline)?,
             };
             let example = match answer {
                 Answer::Found(plan) => plan,
@@ -182,7 +196,7 @@ impl Lister<'_> {
         }
     }
 
-    /// Adds plans by tabu search, for as long as that finds new ones. Among arcs, backtracking seldom does.
+    /// Adds plans by local search, for as long as that finds new ones. Among arcs, backtracking seldom does.
     fn random_walk(&mut self) {
         let query = self.problem.on_target();
         let mut random = Random::seed_from_u64(0);

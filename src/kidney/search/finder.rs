@@ -54,10 +54,10 @@ impl<'a> Finder<'a> {
         let work = (WORK_PER_TABU_STEP * self.tabu_steps).max(LEAST_WORK) << doublings;
         let found = self.search_locally(self.tabu_steps << doublings, deadline);
         self.rounds += 1;
-        self.allotted += work;
         if let Some(plan) = found {
             return Ok(Answer::Found(plan));
         }
+        self.allotted += work;
         if self.open > FIRST_TREE_ITEMS << doublings && doublings < DOUBLINGS {
             return self.dive(doublings, deadline);
         }

@@ -5,15 +5,13 @@ use super::{Incumbent, Presolved};
 use crate::Result;
 use crate::control::{Deadline, Progress, Stage};
 use crate::kidney::problem::{Formulation, Relaxation, Selection, Share, Valuer, Walks};
-use crate::kidney::{Objective, Pool, Rules, Value};
+use crate::kidney::{Pool, Rules, Value};
 
 /// Chains are listed, at first or after a cut, if their number times the square of their limit is at most this. That is
 /// about what a sweep of them costs; and the higher the limit, the less it binds, and the better arcs alone will do.
 const CHAIN_WORK: usize = 800_000;
 /// A higher limit than this counts as this, so that a few thousand chains are always listed.
 const LONGEST_COUNTED: usize = 20;
-/// The recipients of the longest chain that can be an effective two-way exchange.
-const THREE_WAY_CHAIN: usize = 2;
 
 /// When chains are listed whole.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +54,7 @@ pub(crate) fn optimise(
         Listing::Auto => CHAIN_WORK / rules.max_chain.clamp(1, LONGEST_COUNTED).pow(2),
         Listing::UpTo(most) => most,
     };
-    let useful = if listing == Listing::ALWAYS { rules.clone() } else { without_futile_chains(pool, rules) };
+    let useful = if listing == Listing::ALWAYS { rules.clone() } else { rules.without_futile_chains(pool) };
     let Some(items) = Formulation::new(pool, &useful, most_chains, deadline)? else {
         return Ok(Optimisation::Stopped(Incumbent::new(pool, rules, None, deadline)?));
     };
@@ -118,21 +116,6 @@ pub(super) fn optimise_items(
         }
     }
     Ok(Optimisation::Proved(problem))
-}
-
-/// The rules, without chains that no plan on target can have.
-///
-/// A chain too long to be an effective two-way exchange becomes one if it is cut short. So where those come first, as in the
-/// UK, it is in no optimal plan, unless a requirement or a caller's function forbids the cut.
-fn without_futile_chains(pool: &Pool, rules: &Rules) -> Rules {
-    let may_forbid = !pool.duties().is_empty()
-        || rules.objective.iter().any(|level| matches!(level, Objective::Custom(_)));
-    match rules.objective[..] {
-        [Objective::EffectiveTwoWay, _, ..] if !may_forbid => {
-            Rules { max_chain: rules.max_chain.min(THREE_WAY_CHAIN), ..rules.clone() }
-        }
-        _ => rules.clone(),
-    }
 }
 
 /// Packs exchanges in order of their share in the LP's optimum. A walk seldom fits, so in the arc formulation each chain

@@ -150,7 +150,7 @@ impl Presolved {
     }
 
     /// Goes from the arc formulation to the cycle formulation, if at most so many chains are left.
-    fn join_chains(&mut self, most: usize) {
+    pub(super) fn join_chains(&mut self, most: usize) {
         if self.items.split().is_none() {
             return;
         }

@@ -1,4 +1,4 @@
-//! Probing the LP (Savelsbergh, 1994): forcing each column in turn, and dropping those that take the bound below the target.
+//! Probing the LP (Savelsbergh, 1994): forcing each item in turn, and dropping those that take the bound below the target.
 //!
 //! Where the bound is fractional, one set of duals leaves many exchanges that no plan on target uses, and many
 //! recipients that it cannot show to be needed.
@@ -7,6 +7,7 @@ use super::model::Model;
 use super::{Aim, Presolved};
 use crate::Result;
 use crate::control::{Deadline, in_parallel};
+use crate::kidney::ids::ItemId;
 use crate::lp::Verdict;
 
 /// A gap below this is round-off: the bound is whole, and the duals have fixed all that they can.
@@ -39,8 +40,11 @@ impl Account {
     }
 }
 
+/// The columns of one item, or the one that leaves a person unmatched. An arc has one for each position or chain.
+type Choice = Vec<usize>;
+
 struct Probe {
-    column: usize,
+    choice: Choice,
     verdict: Verdict,
     /// The columns that its LP takes whole.
     whole: Vec<usize>,
@@ -55,30 +59,37 @@ impl Presolved {
         let mut account = Account::default();
         while self.slack() == Some(0)
             && self.duals[self.floors.len() - 1].gap(&self.floors) >= LEAST_GAP
-            && self.items.split().is_none()
             && self.items.len() <= MOST_COLUMNS
         {
             let query = self.on_target();
             let aim = Aim::last_floor(&query);
             let model = Model::new(&query, &aim, false, 0);
-            let allowed = pass(&model, model.limit(aim.least), &mut account, &half);
+            if model.columns() > MOST_COLUMNS {
+                break;
+            }
+            let choices = choices(&model, self.items.len());
+            let allowed = pass(&model, choices, model.limit(aim.least), &mut account, &half);
             let dropped = allowed.iter().filter(|&&is_allowed| !is_allowed).count();
             if dropped == 0 {
                 break;
             }
-            let mut kept = Vec::new();
+            let mut kept: Vec<ItemId> = Vec::new();
             for (column, is_allowed) in allowed.into_iter().enumerate() {
-                match (model.items(column), model.links(column)) {
-                    (&[item], _) => kept.extend(is_allowed.then_some(item)),
-                    (_, [link]) => self.required[model.people[link.row as usize]] = !is_allowed,
-                    _ => {}
+                if is_allowed {
+                    kept.extend(model.items(column));
+                } else if let Some(person) = model.unmatched(column) {
+                    self.required[person] = true;
                 }
             }
-            let before = self.items.len();
+            kept.sort_unstable();
+            kept.dedup();
+            let (before, had_arcs) = (self.items.len(), self.items.split().is_some());
             self = self.narrowed(&kept, deadline)?.fixed();
             log::info!("{} of {before} exchanges are left after probing", self.items.len());
+            self.join_chains(self.most_chains);
             log::debug!("probing has dropped {} columns for {} of work", account.dropped, account.spent);
-            if (dropped as f64) < FRUITFUL * model.columns() as f64 {
+            let is_joined = had_arcs && self.items.split().is_none();
+            if !is_joined && (dropped as f64) < FRUITFUL * model.columns() as f64 {
                 break;
             }
         }
@@ -86,13 +97,34 @@ impl Presolved {
     }
 }
 
-/// Probes each column at most once. Returns, for each, whether a plan on target may still use it.
-fn pass(model: &Model, limit: f64, account: &mut Account, deadline: &Deadline) -> Vec<bool> {
-    // A vertex that must be matched tightens the most. After those, the dearest exchanges are the likeliest to fail.
-    let mut waiting: Vec<usize> =
-        (0..model.columns()).filter(|&column| !model.links(column).is_empty()).collect();
-    let is_vertex = |column: usize| model.items(column).is_empty();
-    waiting.sort_by(|&a, &b| is_vertex(a).cmp(&is_vertex(b)).then(model.cost(a).total_cmp(&model.cost(b))));
+/// What can be probed, with the most promising last. A person who must be matched tightens the most. After those, the
+/// dearest items are the likeliest to fail.
+fn choices(model: &Model, items: usize) -> Vec<Choice> {
+    let mut choices = vec![Vec::new(); items];
+    let mut unmatched = Vec::new();
+    for column in 0..model.columns() {
+        match model.unmatched(column) {
+            Some(_) => unmatched.push(vec![column]),
+            None => model.items(column).iter().for_each(|&item| choices[item].push(column)),
+        }
+    }
+    choices.retain(|choice| !choice.is_empty());
+    let cost =
+        |choice: &Choice| choice.iter().map(|&column| model.cost(column)).fold(f64::INFINITY, f64::min);
+    for list in [&mut choices, &mut unmatched] {
+        list.sort_by_cached_key(|choice| cost(choice).to_bits());
+    }
+    [choices, unmatched].concat()
+}
+
+/// Probes each choice at most once. Returns, for each column, whether a plan on target may still use it.
+fn pass(
+    model: &Model,
+    mut waiting: Vec<Choice>,
+    limit: f64,
+    account: &mut Account,
+    deadline: &Deadline,
+) -> Vec<bool> {
     let mut is_settled = vec![false; model.columns()];
     let mut allowed = vec![true; model.columns()];
     let mut root = model.root();
@@ -102,28 +134,32 @@ fn pass(model: &Model, limit: f64, account: &mut Account, deadline: &Deadline) -
             break;
         }
         root.work = 0;
-        let open = std::iter::from_fn(|| waiting.pop()).filter(|&column| !is_settled[column]);
+        let is_open = |choice: &Choice| {
+            choice.iter().any(|&column| allowed[column]) && !choice.iter().any(|&column| is_settled[column])
+        };
+        let open = std::iter::from_fn(|| waiting.pop()).filter(is_open);
         let mut probes: Vec<_> = open
             .take(ROUND)
-            .map(|column| Probe { column, verdict: Verdict::Unknown, whole: Vec::new(), work: 0 })
+            .map(|choice| Probe { choice, verdict: Verdict::Unknown, whole: Vec::new(), work: 0 })
             .collect();
         in_parallel(&mut probes, |probe| {
             if deadline.passed() {
                 return;
             }
             let mut forced = root.clone();
-            model.force(&mut forced, probe.column);
+            model.force(&mut forced, &probe.choice);
             probe.verdict = forced.solve(limit, usize::MAX, LP_WORK);
             probe
                 .whole
                 .extend(forced.solution().filter(|&(_, share)| share > WHOLE).map(|(column, _)| column));
             probe.work = forced.work;
         });
-        for Probe { column, verdict, whole, work } in probes {
+        for Probe { choice, verdict, whole, work } in probes {
             account.spent += work;
             if verdict == Verdict::Refuted {
-                allowed[column] = false;
-                account.dropped += 1;
+                for column in choice {
+                    account.dropped += u64::from(std::mem::take(&mut allowed[column]));
+                }
             } else if verdict == Verdict::Within {
                 for column in whole {
                     is_settled[column] = true;

@@ -112,20 +112,17 @@ impl Query<'_> {
         Some(columns)
     }
 
-    /// Any one of the plans, or the proof that there is none.
-    pub fn find(self, deadline: &Deadline) -> Result<Answer> {
-        self.find_within(u64::MAX, deadline)
-    }
-
-    /// The same, unless that takes more than about so much work.
-    pub fn find_within(mut self, most_work: u64, deadline: &Deadline) -> Result<Answer> {
+    /// Any one of the plans, or the proof that there is none, unless that takes more than about so much work. `work_left`
+    /// is lowered by what it takes.
+    pub fn find_within(mut self, work_left: &mut u64, deadline: &Deadline) -> Result<Answer> {
         if !self.tighten() {
             return Ok(Answer::Impossible);
         }
         let mut finder = Finder::new(&self);
         loop {
             let answer = finder.round(deadline)?;
-            if !matches!(answer, Answer::Stopped(_)) || finder.work() >= most_work || deadline.passed() {
+            if !matches!(answer, Answer::Stopped(_)) || finder.work() >= *work_left || deadline.passed() {
+                *work_left = work_left.saturating_sub(finder.work());
                 return Ok(answer);
             }
         }

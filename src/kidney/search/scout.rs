@@ -34,6 +34,8 @@ const TREE_COLUMNS: usize = 200_000;
 /// What the MIP may spend once they are no longer few: about three seconds. Counting work in place of time lets a run
 /// repeat exactly.
 const MIP_WORK: u64 = 3_000_000_000;
+/// What it may spend while they are few, and as much again for a list: about half a minute each.
+const WORK_WHILE_FEW: u64 = 30_000_000_000;
 /// The most items that the MIP is given.
 const MIP_COLUMNS: usize = 15_000;
 /// The MIP is quick on so few items. Where a proof is wanted though not needed, it gets this part of its usual work.
@@ -142,7 +144,7 @@ impl Scouts {
         }
         if problem.items.split().is_some() {
             // The MIP is slow on arcs, and the list may be short.
-            let list = enumerate::list(problem, None, SHORT_LIST, &half)?;
+            let list = enumerate::list_within(problem, None, SHORT_LIST, WORK_WHILE_FEW, &half)?;
             if list.complete {
                 return Ok(Self { plans: list.plans, coverage: Coverage::Complete });
             }
@@ -257,7 +259,7 @@ impl Search<'_> {
             work += std::mem::take(&mut root.work);
             in_parallel(&mut trees, |(item, answer, work)| {
                 let mut forced = root.clone();
-                model.force(&mut forced, item.index());
+                model.force(&mut forced, &[item.index()]);
                 let mut subtree = Subtree::new(forced);
                 *answer = subtree.search(setting, TREE_WORK);
                 *work = subtree.work;
@@ -277,8 +279,9 @@ impl Search<'_> {
     /// Asks the MIP for plans with unseen items. True if it proves that there are no more.
     fn by_mip(&mut self, mut budget: u64, deadline: &Deadline) -> Result<bool> {
         let target = self.problem.on_target();
+        let mut while_few = WORK_WHILE_FEW;
         while budget > 0 || self.plans.len() < FEW {
-            let allowed = if self.plans.len() < FEW { u64::MAX } else { budget };
+            let allowed = if self.plans.len() < FEW { while_few } else { budget };
             let mut work_left = allowed;
             let aim = Aim::gains(self.unseen.iter().map(|&is_unseen| is_unseen.into()).collect(), Some(1));
             match target.lean(aim, &mut work_left, deadline)? {
@@ -287,6 +290,7 @@ impl Search<'_> {
                 Answer::Stopped(_) => break,
             }
             budget = budget.saturating_sub(allowed - work_left);
+            while_few = while_few.saturating_sub(allowed - work_left);
         }
         Ok(false)
     }

@@ -11,6 +11,8 @@ use crate::{Estimate, Result};
 /// A search that takes more than this work is put off until the others have had theirs, and then gets so many times as much.
 const FIRST_WORK: u64 = 300_000_000;
 const WORK_GROWTH: u64 = 16;
+/// The work for the statuses of a sample that has not converged: under a minute on two cores.
+pub(crate) const BOUNDED_WORK: u64 = 40_000_000_000;
 
 /// Which of the plans on target match a recipient. All but `Unknown` are proved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -77,7 +79,17 @@ pub(crate) struct Proof {
 
 /// Proves the status of each recipient in `seen`. Two plans prove `Sometimes`. If one of them is missing, a search finds
 /// it or shows that there is none.
-pub(crate) fn prove(problem: &Presolved, mut seen: Vec<Seen>, deadline: &Deadline) -> Result<Proof> {
+pub(crate) fn prove(problem: &Presolved, seen: Vec<Seen>, deadline: &Deadline) -> Result<Proof> {
+    prove_within(problem, seen, u64::MAX, deadline)
+}
+
+/// The same, but the statuses that are left after about so much work stay `Unknown`.
+pub(crate) fn prove_within(
+    problem: &Presolved,
+    mut seen: Vec<Seen>,
+    mut work_left: u64,
+    deadline: &Deadline,
+) -> Result<Proof> {
     let items = &problem.items;
     let is_in_an_item = items.matched(&Vec::from_iter(items.ids()));
     Seen::add_plan(&mut seen, items, &problem.best);
@@ -96,10 +108,17 @@ pub(crate) fn prove(problem: &Presolved, mut seen: Vec<Seen>, deadline: &Deadlin
                 Status::Always
             } else if known.status() == Status::Sometimes || problem.floors.is_empty() {
                 Status::Sometimes
-            } else if deadline.passed() {
+            } else if work_left == 0 || deadline.passed() {
                 Status::Unknown
             } else {
-                match query.clone().with_vertex(recipient, !known.matched).find_within(most_work, deadline)? {
+                let allowed = most_work.min(work_left);
+                let mut unused = allowed;
+                let answer = query
+                    .clone()
+                    .with_vertex(recipient, !known.matched)
+                    .find_within(&mut unused, deadline)?;
+                work_left -= allowed - unused;
+                match answer {
                     Answer::Found(plan) | Answer::Stopped(Some(plan)) => {
                         Seen::add_plan(&mut seen, items, &plan);
                         proof.certificates.push(plan);
@@ -119,7 +138,7 @@ pub(crate) fn prove(problem: &Presolved, mut seen: Vec<Seen>, deadline: &Deadlin
             proof.certificates.len(),
             waiting.len()
         );
-        if waiting.is_empty() || deadline.passed() {
+        if waiting.is_empty() || work_left == 0 || deadline.passed() {
             return Ok(proof);
         }
         most_work = most_work.saturating_mul(WORK_GROWTH);

@@ -198,6 +198,28 @@ fn probing_keeps_every_optimal_plan_and_drops_other_exchanges() {
     assert!(dropped > 50 && required > 0, "{dropped} {required}");
 }
 
+#[test]
+fn probing_arcs_keeps_every_optimal_plan_and_drops_other_arcs() {
+    let never = Deadline::never();
+    let mut dropped = 0;
+    for case in 0..200 {
+        let mut random = Random::seed_from_u64(case);
+        let pool = pool(14, 2, |from, to| (from != to && random.random_bool(0.17)).then_some(1.0));
+        let rules = Rules { max_chain: 3 + case as usize % 3, ..Rules::default() };
+        let whole = presolve(&pool, &rules, Listing::UpTo(0), Some(Value(0))).unwrap();
+        let probed = whole.clone().probed(&never).unwrap();
+        let [before, after] = [&whole, &probed].map(|problem| {
+            let plans = enumerate::list(problem, None, usize::MAX, &never).unwrap().plans;
+            let decoded = plans.iter().map(|plan| problem.decode(&mut Decoder::new(&pool, &rules), plan));
+            let seen = vec![Seen::default(); 14];
+            (HashSet::<_>::from_iter(decoded), status::prove(problem, seen, &never).unwrap().statuses)
+        });
+        assert_eq!(before, after, "case {case}");
+        dropped += whole.items.len().saturating_sub(probed.items.len());
+    }
+    assert!(dropped > 50, "{dropped}");
+}
+
 /// These pools have too many chains to give whole, so the solver is given positions or, with no limit, bare arcs.
 #[test]
 fn each_model_of_long_chains_gives_the_best_plan() {

@@ -118,7 +118,7 @@ impl Costs {
             let stage = &self.stages[level];
             match stage
                 .query(&stage.floors, Some(recipient))
-                .find_within(effort.most_work, effort.deadline)?
+                .find_within(&mut { effort.most_work }, effort.deadline)?
             {
                 Answer::Found(plan) => return Ok(Some((level, Some(plan)))),
                 Answer::Impossible => {}
@@ -220,10 +220,10 @@ impl Plans {
                 for item in self.likely(recipient) {
                     allowed[item] = query.allowed[item];
                 }
-                let plan = Query { allowed, ..query }.find_within(0, effort.deadline)?.plan();
+                let plan = Query { allowed, ..query }.find_within(&mut 0, effort.deadline)?.plan();
                 return Ok(plan.map_or(Search::Wide(bound), Search::Best));
             } else if floor == bound {
-                query.find_within(effort.most_work, effort.deadline)?
+                query.find_within(&mut { effort.most_work }, effort.deadline)?
             } else {
                 query.optimise(Aim::last_floor(&query), effort.most_work, effort.deadline)?
             };

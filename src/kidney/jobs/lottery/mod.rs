@@ -26,7 +26,7 @@ use crate::control::{Deadline, Stage};
 use crate::kidney::SampleMethod;
 use crate::kidney::search::enumerate::PlanList;
 use crate::kidney::search::status::{self, Seen};
-use crate::kidney::search::{Listing, Presolved, enumerate};
+use crate::kidney::search::{Presolved, enumerate};
 use crate::kidney::source::{self, PlanSource, UNKNOWN_CHANCE};
 use crate::kidney::{Bound, Chance, Plan, Pool, Problem, Status, Value};
 use crate::{Estimate, Gpu, Outcome, Result};
@@ -86,10 +86,7 @@ pub struct Lottery {
 pub fn lottery(gpu: Option<&Gpu>, pool: &Pool, settings: &LotterySettings) -> Result<Lottery> {
     settings.check()?;
     let deadline = Deadline::new(&settings.control, settings.time_limit);
-    let problem = match Problem::shortlist_holds(pool, &settings.rules, settings.sampling().target) {
-        true => Problem::shortlisted(pool, &settings.rules, &deadline)?,
-        false => Problem::with_deadline(pool, &settings.rules, Listing::Auto, &deadline)?,
-    };
+    let problem = Problem::holding(pool, &settings.rules, settings.sampling().target, &deadline)?;
     run(gpu, &problem, settings, &deadline)
 }
 

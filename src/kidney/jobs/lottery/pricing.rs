@@ -122,7 +122,7 @@ impl<'a> Pricer<'a> {
         if self.helpful > bound {
             return Ok(Answer::Impossible);
         }
-        let ask = |floor: i64| self.query(&self.floors(floor)).find_within(most_work, deadline);
+        let ask = |floor: i64| self.query(&self.floors(floor)).find_within(&mut { most_work }, deadline);
         let ambitious = bound - (bound - self.helpful) / FIRST_REQUEST_PARTS;
         let mut answer = ask(ambitious)?;
         if !matches!(answer, Answer::Found(_)) && ambitious > self.helpful {

@@ -268,8 +268,8 @@ fn prepare(
         Some(problem) if problem.presolved.is_none() => problem,
         Some(problem) if is_held && (listing == Listing::Auto || !has_arcs(&problem)) => problem,
         _ => {
-            let mut problem = if is_held && listing == Listing::Auto {
-                Problem::shortlisted(pool, &settings.rules, deadline)?
+            let mut problem = if listing == Listing::Auto {
+                Problem::holding(pool, &settings.rules, settings.target, deadline)?
             } else {
                 Problem::with_deadline(pool, &settings.rules, listing, deadline)?
             };

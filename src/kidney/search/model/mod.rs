@@ -81,7 +81,7 @@ pub(super) struct Model {
     pub chains: Chains,
     program: Arc<Program>,
     /// The person of each of the first rows.
-    pub people: Vec<Vertex>,
+    people: Vec<Vertex>,
     /// For each column.
     items: Lists<ItemId>,
     links: Lists<Link>,
@@ -133,6 +133,12 @@ impl Model {
         self.links.get(column)
     }
 
+    /// The person whom a column leaves unmatched, if that is what it does.
+    pub fn unmatched(&self, column: usize) -> Option<Vertex> {
+        let &Link { row, after: After::Nobody } = self.links(column).first()? else { return None };
+        Some(self.people[row as usize])
+    }
+
     /// The rows of the people whom a column takes up.
     pub fn person_rows(&self, column: usize) -> impl Iterator<Item = u32> {
         let rows = self.program.column(column).iter().map(|&(row, _)| row);
@@ -144,13 +150,15 @@ impl Model {
         self.person_rows(column).any(|row| row == link.row) && !self.links(column).contains(&link)
     }
 
-    /// Forbids the columns that share a person with this one.
-    pub fn force(&self, lp: &mut Simplex, column: usize) {
-        let mut is_taken = vec![false; self.people.len()];
-        for row in self.person_rows(column) {
-            is_taken[row as usize] = true;
+    /// Leaves only plans with one of these columns, which are in rising order, by forbidding the others that take up
+    /// someone who is in all of them.
+    pub fn force(&self, lp: &mut Simplex, columns: &[usize]) {
+        let mut counts = vec![0; self.people.len()];
+        for row in columns.iter().flat_map(|&column| self.person_rows(column)) {
+            counts[row as usize] += 1;
         }
-        lp.forbid(|other| other != column && self.person_rows(other).any(|row| is_taken[row as usize]));
+        let is_taken = |row: u32| counts[row as usize] == columns.len();
+        lp.forbid(|other| self.person_rows(other).any(is_taken) && columns.binary_search(&other).is_err());
     }
 
     /// The items of these columns, if they take up each person once.

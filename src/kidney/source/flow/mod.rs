@@ -176,7 +176,9 @@ impl FlowSource {
         }
         let problem = self.problem.clone();
         let deadline = self.deadline.clone();
-        State::Proving(Background::spawn(move || status::prove(&problem, seen, &deadline)))
+        let is_lost = self.cut_short.is_some() || matches!(self.checks.coverage, Coverage::Unexplored(_));
+        let work = if is_lost { status::BOUNDED_WORK } else { u64::MAX };
+        State::Proving(Background::spawn(move || status::prove_within(&problem, seen, work, &deadline)))
     }
 
     fn take_proof(&mut self, proof: Proof) -> Result<State> {

@@ -18,10 +18,10 @@ use self::estimates::Estimates;
 use self::ladder::Ladder;
 use self::run::{Run, Setting, Sums, WARM_UP_TURNS};
 use super::{COARSE_PRECISION, Effort, Findings, MARGIN, PlanSource, Request, SampleMethod, UNKNOWN_CHANCE};
-use crate::control::{Deadline, Progress, Stage, in_parallel, side_by_side};
+use crate::control::{Background, Deadline, Progress, Stage, in_parallel, side_by_side};
 use crate::kidney::Status;
 use crate::kidney::problem::Selection;
-use crate::kidney::search::status::{self, Seen};
+use crate::kidney::search::status::{self, Proof, Seen};
 use crate::kidney::search::worm::Graph;
 use crate::kidney::search::{Coverage, Energy, Presolved, Scouts};
 use crate::random::Random;
@@ -61,6 +61,8 @@ pub(super) struct Tempering {
     /// As they stood after the last step, or when the job ended.
     standing: Option<Standing>,
     outcome: Option<Outcome>,
+    /// The proof of the statuses that were still unknown when the runs converged, while it lasts.
+    proving: Option<Background<Proof>>,
 }
 
 struct Standing {
@@ -91,7 +93,7 @@ impl Tempering {
         }
         let (ladder, proof) = side_by_side(
             || Ladder::new(&graph, &energy, &mut random, deadline),
-            || status::prove(&problem, seen, &deadline.halved()),
+            || status::prove_within(&problem, seen, status::BOUNDED_WORK, &deadline.halved()),
         );
         let (Some(ladder), proof) = (ladder, proof?) else { return Ok(None) };
         let cold = ladder.replicas.len() - ladder.first_cold;
@@ -122,6 +124,7 @@ impl Tempering {
             random,
             standing: None,
             outcome: None,
+            proving: None,
         }))
     }
 
@@ -168,14 +171,11 @@ impl Tempering {
     /// How the job ends, if it ends now.
     fn judge(&self) -> Option<Outcome> {
         let agrees = self.standing.as_ref().is_some_and(|standing| standing.disagreement <= self.precision);
-        if agrees && self.share_done(self.precision) >= 1.0 {
-            return Some(match self.coverage {
-                Coverage::Unexplored(outcome) => outcome,
-                _ if !self.statuses.contains(&Status::Unknown) => Outcome::Done,
-                _ if self.deadline.passed() => self.deadline.unfinished(),
-                // The proof had half of the time.
-                _ => Outcome::TimeLimit,
-            });
+        match self.coverage {
+            // However long the runs, nothing could vouch for them.
+            Coverage::Unexplored(outcome) if self.runs[0].turns >= LEAST_TURNS => return Some(outcome),
+            _ if agrees && self.share_done(self.precision) >= 1.0 => return Some(Outcome::Done),
+            _ => {}
         }
         let spent =
             (self.runs.len() * self.runs[0].turns * self.setting.moves_per_turn()) as f64 / MOST_MOVES;
@@ -183,6 +183,34 @@ impl Tempering {
             spent > FIRST_JUDGEMENT && self.share_done(self.precision.max(COARSE_PRECISION)) < spent;
         let is_stuck = spent > PATIENCE && !agrees;
         (self.deadline.passed() || is_too_slow || is_stuck).then(|| self.deadline.unfinished())
+    }
+
+    /// Starts to prove the statuses again, with no limit on the work, from what the runs have visited.
+    fn prove_rest(&self) -> Background<Proof> {
+        let mut seen = vec![Seen::default(); self.statuses.len()];
+        for plan in &self.examples {
+            Seen::add_plan(&mut seen, &self.setting.problem.items, plan);
+        }
+        let visited =
+            Sums::of(&self.setting, &Vec::from_iter(self.runs.iter().map(|run| run.sums(&self.setting))));
+        for (&recipient, &matched) in self.setting.graph.recipients.iter().zip(&visited.matched) {
+            seen[recipient as usize].matched |= matched > 0.0;
+            seen[recipient as usize].unmatched |= matched < visited.weight;
+        }
+        let (problem, deadline) = (self.setting.problem.clone(), self.deadline.clone());
+        Background::spawn(move || status::prove(&problem, seen, &deadline))
+    }
+
+    fn take_proof(&mut self, proof: Proof) {
+        for (status, proved) in self.statuses.iter_mut().zip(proof.statuses) {
+            if proved != Status::Unknown {
+                *status = proved;
+            }
+        }
+        if self.statuses.contains(&Status::Unknown) {
+            self.outcome = Some(self.deadline.unfinished());
+        }
+        self.proving = None;
     }
 }
 
@@ -200,10 +228,17 @@ impl PlanSource for Tempering {
     }
 
     fn step(&mut self) -> Result<()> {
-        if self.outcome.is_none() {
+        if let Some(proving) = &self.proving {
+            if let Some(proof) = proving.poll()? {
+                self.take_proof(proof);
+            }
+        } else if self.outcome.is_none() {
             self.advance();
             self.standing = self.stand();
             self.outcome = self.judge();
+            if self.outcome == Some(Outcome::Done) && self.statuses.contains(&Status::Unknown) {
+                self.proving = Some(self.prove_rest());
+            }
             if let Some(Standing { estimates, disagreement, .. }) = &self.standing
                 && (self.outcome.is_some() || self.runs[0].turns.is_multiple_of(16))
             {
@@ -221,6 +256,7 @@ impl PlanSource for Tempering {
 
     fn progress(&self) -> Progress {
         match self.outcome {
+            Some(_) if self.proving.is_some() => Progress::at(Stage::Proving),
             Some(_) => Progress::at(Stage::Done),
             None => Progress {
                 share: Some(self.share_done(self.precision).min(1.0)),

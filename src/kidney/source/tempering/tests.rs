@@ -106,6 +106,17 @@ fn runs_that_miss_the_best_plans_or_disagree_claim_nothing() {
 }
 
 #[test]
+fn statuses_that_are_unknown_when_the_runs_converge_are_proved_then() {
+    let pool = pool(7, 1, |from, to| (from.abs_diff(to) == 1 && from.max(to) != 5).then_some(1.0));
+    let (rules, target) = (Rules::default(), Target::Optimal);
+    let mut source = tempering(&pool, presolve(&pool, &rules, Listing::Auto, target), target);
+    source.statuses.fill(Status::Unknown);
+    let found = finish(&mut source);
+    assert!(found.outcome.is_done() && found.statuses.contains(&Status::Sometimes));
+    assert_agree(&found, &counted(&pool, &rules, target));
+}
+
+#[test]
 fn runs_that_are_too_slow_for_any_precision_are_inconclusive() {
     let pool = pool(5, 0, |from, to| (from.abs_diff(to) == 1).then_some(1.0));
     let mut source =
