@@ -18,6 +18,7 @@
 //! # Ok::<(), kepflow::Error>(())
 //! ```
 
+mod columns;
 mod csv;
 mod document;
 mod page;
@@ -27,6 +28,7 @@ pub mod summary;
 mod survey;
 
 pub use self::csv::{chances_csv, plan_csv, study_csv};
+pub use columns::PlanColumns;
 pub use document::Document;
 pub use page::{drawn_page, page, solved_page};
 pub use subject::Subject;
