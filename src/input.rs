@@ -1,9 +1,10 @@
 //! Reading an input file, within limits that keep a small compressed one from taking much memory.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
@@ -34,12 +35,32 @@ const ANY_FILE: SizeLimit =
 /// A document is held whole, at several times the size of its text.
 const PACKED_DOCUMENT: SizeLimit = SizeLimit { mebibytes: 16, advice: "unpack the file first" };
 
+thread_local! {
+    static IN_MEMORY: RefCell<Vec<(PathBuf, Vec<u8>)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// During `work`, this thread reads each of these paths from memory, so a table of patients need not touch a disk.
+#[cfg(feature = "cli")]
+pub(crate) fn with_files<T>(files: Vec<(PathBuf, Vec<u8>)>, work: impl FnOnce() -> T) -> T {
+    let outer = IN_MEMORY.replace(files);
+    let result = work();
+    IN_MEMORY.set(outer);
+    result
+}
+
 pub(crate) fn is_standard_input(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
 /// A file's bytes. The path `-` is standard input.
 pub(crate) fn bytes(path: &Path) -> Result<Vec<u8>> {
+    let in_memory = IN_MEMORY.with_borrow(|files| {
+        let (_, content) = files.iter().find(|(name, _)| name == path)?;
+        Some(read_within(path, &content[..], ANY_FILE))
+    });
+    if let Some(bytes) = in_memory {
+        return bytes;
+    }
     if is_standard_input(path) {
         return read_within(path, std::io::stdin().lock(), ANY_FILE);
     }

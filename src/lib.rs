@@ -14,6 +14,12 @@
 //! # Ok::<(), kepflow::Error>(())
 //! ```
 
+// `cli` names the library as any other program would.
+#[cfg(feature = "cli")]
+extern crate self as kepflow;
+
+#[cfg(feature = "cli")]
+pub mod cli;
 mod conic;
 mod control;
 pub mod envs;

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 /// From the lowest up. The modules that are not named lie below all of these.
-const CRATE: &[&str] = &["gpu", "nn", "eval", "train", "gflownet", "envs", "kidney", "survey", "report"];
+const CRATE: &[&str] =
+    &["gpu", "nn", "eval", "train", "gflownet", "envs", "kidney", "survey", "report", "cli"];
 const KIDNEY: &[&str] = &[
     "ids",
     "value",

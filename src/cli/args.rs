@@ -12,6 +12,7 @@ use kepflow::report::Subject;
 use kepflow::{Control, Destination, Error, Gpu, Result};
 
 use super::output::{Spinner, tell};
+use super::{caller, opened};
 
 /// The size of the pool that `sample` makes when it is given none: large enough to have many plans, and quick.
 const EXAMPLE_PAIRS: usize = 150;
@@ -28,7 +29,7 @@ pub struct RuleArgs {
     max_chain: Option<usize>,
     /// Levels in order of rank: transplants, weight, expected, expected-weight, identical-groups, sensitised:P, exchanges,
     /// sum:NAME, least:NAME, effective-two-way, three-way (fewest), back-arcs, uk-score; or uk [default: transplants]
-    #[arg(long, value_name = "NAME[,NAME]", value_parser = Objective::list)]
+    #[arg(long, value_name = "NAME[,NAME]", value_parser = levels)]
     objective: Option<std::vec::Vec<Objective>>,
     /// Give up after this long, print what is known, and exit with code 3
     #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
@@ -55,6 +56,19 @@ impl RuleArgs {
     pub fn control(&self, spinner: &Spinner, start: Instant) -> Control {
         spinner.control().within(self.time_limit.saturating_sub(start.elapsed()))
     }
+}
+
+/// Reads a list of levels, among which a caller may have put its own.
+fn levels(names: &str) -> Result<Vec<Objective>> {
+    let given = caller::with(|caller| caller.levels.clone()).unwrap_or_default();
+    let mut levels = Vec::new();
+    for name in names.split(',') {
+        match given.iter().find(|(stand_in, _)| stand_in == name) {
+            Some((_, level)) => levels.push(level.clone()),
+            None => levels.extend(Objective::list(name)?),
+        }
+    }
+    Ok(levels)
 }
 
 /// The library names no flags. These are its words for each.
@@ -115,6 +129,9 @@ impl ReadArgs {
     }
 
     fn pool_with(&self, path: &Path, waiting_list: bool) -> Result<Pool> {
+        if let Some(pool) = self.given(path)? {
+            return Ok(if waiting_list { pool.with_waiting_list() } else { pool });
+        }
         let pool = match Pool::read_with(path, self.options()) {
             Err(Error::File { path, cause }) => return Err(Error::File { path, cause: with_flags(&cause) }),
             read if waiting_list => read?.with_waiting_list(),
@@ -126,8 +143,20 @@ impl ReadArgs {
         Ok(pool)
     }
 
+    /// The pool that a caller has given under this name. It was told of the notes when it read the pool.
+    fn given(&self, path: &Path) -> Result<Option<Pool>> {
+        let found = caller::with(|caller| caller.pools.iter().find(|(name, _)| name == path).cloned());
+        let Some((_, pool)) = found.flatten() else { return Ok(None) };
+        refuse_idle([(
+            self.options() != ReadOptions::default(),
+            "--format, --column, --sheet and --index-base are for a file, and this pool has been read",
+        )])?;
+        Ok(Some(pool))
+    }
+
     /// The pool of a file whose times and failures are read apart, and so are not said to be ignored.
     pub fn dynamic_pool(&self, path: &Path) -> Result<Pool> {
+        refuse_idle([(self.given(path)?.is_some(), "--replay needs the pool's file, which has the times")])?;
         let pool = Pool::read_with(path, self.options())?;
         let is_of_times = |note: &str| note.contains("arrival") || note.contains("failing_transplants");
         for note in pool.notes().iter().filter(|note| !is_of_times(note)) {
@@ -191,7 +220,12 @@ impl PoolArgs {
     /// What the flags say, and otherwise what the kept plan does.
     pub fn rules(&self) -> Result<Rules> {
         let Some(booking) = self.booking()? else { return Ok(self.run.rules()) };
-        Ok(self.run.over(booking.terms.rules().map_err(|error| blame(self.keep.as_deref(), error))?))
+        let mut terms = booking.terms.clone();
+        // The file's levels may be a caller's own, which cannot be read back.
+        if self.run.objective.is_some() {
+            terms.objective = Some(Objective::Transplants.to_string());
+        }
+        Ok(self.run.over(terms.rules().map_err(|error| blame(self.keep.as_deref(), error))?))
     }
 
     pub fn read(&self) -> Result<Subject> {
@@ -216,7 +250,9 @@ impl PoolArgs {
         subject.exclude.extend_from_slice(&self.exclude);
         subject.reading = self.reading.options();
         subject.by.clone_from(&self.by);
-        self.restrict(subject).map_err(|error| self.blame(error))
+        let subject = self.restrict(subject).map_err(|error| self.blame(error))?;
+        caller::reply(|reply| reply.pools = vec![subject.pool.clone()]);
+        Ok(subject)
     }
 
     fn restrict(&self, mut subject: Subject) -> Result<Subject> {
@@ -278,8 +314,7 @@ impl DeviceArgs {
             Some("none") => {
                 Err(Error::NoAdapter("this job needs an adapter, so --device cannot be none".into()))
             }
-            Some(name) => Gpu::named(name),
-            None => Gpu::new(),
+            name => opened::device(name),
         }
     }
 
@@ -287,10 +322,10 @@ impl DeviceArgs {
     pub fn open_if_any(&self) -> Result<Option<Gpu>> {
         match self.device.as_deref() {
             Some("none") => Ok(None),
-            Some(name) => Gpu::named(name).map(Some),
-            None => match Gpu::new() {
+            Some(name) => opened::device(Some(name)).map(Some),
+            None => match opened::device(None) {
                 Err(Error::NoAdapter(_)) => Ok(None),
-                opened => opened.map(Some),
+                device => device.map(Some),
             },
         }
     }

@@ -9,6 +9,7 @@ use kepflow::{Destination, Outcome, Result};
 use serde::Serialize;
 use serde_json::json;
 
+use super::caller;
 use super::demography::DemographyArgs;
 use super::output::{print, print_json, tell};
 
@@ -33,8 +34,8 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=100_000))]
     count: Option<u64>,
     /// The file to write, in the format that its name gives
-    #[arg(long, value_name = "FILE")]
-    out: PathBuf,
+    #[arg(long, value_name = "FILE", required = true)]
+    out: Option<PathBuf>,
     /// Fixes every random choice
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -60,9 +61,17 @@ pub fn run(args: Args) -> Result<()> {
     let total = args.count.unwrap_or(1);
     let mut made = Vec::new();
     for number in 0..total {
-        let path = if total > 1 { numbered(&args.out, number + 1, total) } else { args.out.clone() };
-        Destination::new(&path)?;
+        if let Some(outcome) = caller::with(|caller| caller.control.stopped()).flatten() {
+            outcome.require_done("every pool was made")?;
+        }
+        let path = args
+            .out
+            .as_ref()
+            .map(|out| if total > 1 { numbered(out, number + 1, total) } else { out.clone() });
+        path.as_ref().map(Destination::new).transpose()?;
         let pool = generator.pool_with(seed, number, details)?;
+        caller::reply(|reply| reply.pools.push(pool.clone()));
+        let Some(path) = path else { continue };
         let written = pool.write_schema_1(&path)?;
         if number == 0 {
             for loss in written.losses {

@@ -10,6 +10,7 @@ use kepflow::report::Document;
 use kepflow::report::summary::{self, Fact};
 
 use super::args::{DeviceArgs, PoolArgs};
+use super::caller;
 use super::chances::{self, FileArgs};
 use super::output::{self, Spinner, print, print_json, tell};
 
@@ -78,6 +79,7 @@ pub fn run(args: Args) -> Result<()> {
     spinner.clear();
 
     chances::tell_if_one_set(&lottery.chances);
+    caller::reply(|reply| reply.plans = lottery.plans.iter().map(|prize| prize.plan.clone()).collect());
     if args.json {
         print_json(&document)?;
     } else {

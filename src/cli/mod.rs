@@ -1,7 +1,12 @@
-//! Parsing and printing, one file per command.
+//! The `kepflow` command, with one file for each of its commands.
+//!
+//! [`main`] runs it in a terminal. A [`Call`] runs it for another program, such as the Python package, which so has the same
+//! flags, defaults, checks, files and documents.
 
 mod args;
 mod bench;
+mod call;
+mod caller;
 mod chances;
 mod compare;
 mod convert;
@@ -13,10 +18,13 @@ mod explain;
 mod fit;
 mod generate;
 mod hypergrid;
+mod keywords;
 mod lottery;
 mod mis;
 mod model_flags;
+mod opened;
 mod output;
+mod process;
 mod sample;
 mod signals;
 mod simulate;
@@ -28,12 +36,18 @@ mod training_flags;
 mod verbose;
 
 use std::borrow::Cow;
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use kepflow::report::printable;
 use kepflow::{Error, Limit, Outcome};
+
+pub use self::call::{Argument, Call, Reply, in_keywords};
+pub use self::keywords::{Keyword, keywords};
+pub use self::opened::close_devices;
+pub use self::output::describe;
+pub use self::process::{driver_variables, hide_lost_device_panics};
 
 /// The headings of `--help`, each with its commands.
 const GROUPS: [(&str, &[&str]); 4] = [
@@ -95,9 +109,13 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-pub fn run() -> ExitCode {
-    let matches =
-        with_grouped_help(Cli::command()).try_get_matches().unwrap_or_else(|error| as_text(error).exit());
+/// Runs the command, and returns its exit code. The first argument is the program's name.
+///
+/// It takes over the process's signals, and may end the process. Set the [`driver_variables`] first.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    hide_lost_device_panics();
+    let parsed = with_grouped_help(Cli::command()).try_get_matches_from(arguments);
+    let matches = parsed.unwrap_or_else(|error| as_text(error).exit());
     let Cli { command, verbose } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     verbose::start(verbose);
     let can_stop_early = !matches!(
@@ -110,28 +128,47 @@ pub fn run() -> ExitCode {
             | Command::Bench(bench::Args { survey: false, .. })
     );
     signals::listen(can_stop_early);
-    let ending = match command {
-        Command::Crossmatch(args) => crossmatch::run(args),
-        Command::Sample(args) => sample::run(args),
-        Command::Solve(args) => solve::run(args),
-        Command::Explain(args) => explain::run(args),
-        Command::Lottery(args) => lottery::run(args),
-        Command::Draw(args) => draw::run(args),
-        Command::Simulate(args) => simulate::run(args),
-        Command::Convert(args) => convert::run(args),
-        Command::Compare(args) => compare::run(args),
-        Command::Train(args) => train::run(args),
-        Command::Generate(args) => generate::run(args),
-        Command::Smiley(args) => smiley::run(args),
-        Command::Hypergrid(args) => hypergrid::run(args),
-        Command::Mis(args) => mis::run(args),
-        Command::Devices(args) => devices::run(args),
-        Command::Bench(args) => bench::run(args),
-        Command::Completions { shell } => completions(shell),
-    };
-    let Err(error) = ending else { return ExitCode::SUCCESS };
-    let advice = match error {
-        Error::Unfinished { outcome: Outcome::TimeLimit, .. } if can_stop_early => "; raise --time-limit",
+    let ending = command.run();
+    close_devices();
+    let Err(error) = ending else { return 0 };
+    let has_advice = can_stop_early || !matches!(error, Error::Unfinished { .. });
+    output::tell(format_args!("{error}{}", if has_advice { advice(&error) } else { "" }));
+    match error {
+        Error::Device(kepflow::DeviceFault::Lost) => signals::end_at_once(1),
+        Error::Setting(_) => 2,
+        Error::Unfinished { .. } => 3,
+        _ => 1,
+    }
+}
+
+impl Command {
+    fn run(self) -> kepflow::Result<()> {
+        match self {
+            Command::Crossmatch(args) => crossmatch::run(args),
+            Command::Sample(args) => sample::run(args),
+            Command::Solve(args) => solve::run(args),
+            Command::Explain(args) => explain::run(args),
+            Command::Lottery(args) => lottery::run(args),
+            Command::Draw(args) => draw::run(args),
+            Command::Simulate(args) => simulate::run(args),
+            Command::Convert(args) => convert::run(args),
+            Command::Compare(args) => compare::run(args),
+            Command::Train(args) => train::run(args),
+            Command::Generate(args) => generate::run(args),
+            Command::Smiley(args) => smiley::run(args),
+            Command::Hypergrid(args) => hypergrid::run(args),
+            Command::Mis(args) => mis::run(args),
+            Command::Devices(args) => devices::run(args),
+            Command::Bench(args) => bench::run(args),
+            Command::Completions { shell } => completions(shell),
+        }
+    }
+}
+
+/// What the user can do about an error.
+fn advice(error: &Error) -> &'static str {
+    match error {
+        Error::Unfinished { outcome: Outcome::TimeLimit, .. } => "; raise --time-limit",
         Error::Limit(Limit::ExchangesToCount { .. }) => "; leave out --method",
         Error::Limit(Limit::ChainLength { .. } | Limit::ChainsToList { .. }) => "; lower --max-chain",
         Error::Limit(Limit::ExchangesToList { .. } | Limit::DonorChoices { .. }) => {
@@ -141,14 +178,7 @@ pub fn run() -> ExitCode {
             "; lower --max-cycle or --max-chain, or narrow the target"
         }
         _ => "",
-    };
-    output::tell(format_args!("{error}{advice}"));
-    ExitCode::from(match error {
-        Error::Device(kepflow::DeviceFault::Lost) => signals::end_at_once(1),
-        Error::Setting(_) => 2,
-        Error::Unfinished { .. } => 3,
-        _ => 1,
-    })
+    }
 }
 
 /// A usage error repeats the wrong argument, which may be any file's name.

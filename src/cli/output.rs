@@ -12,6 +12,8 @@ use kepflow::report::{Document, printable, printable_id};
 use kepflow::{Control, Error, Progress, Result};
 use serde::Serialize;
 
+use super::caller;
+
 /// The columns that a list may fill.
 const LINE_WIDTH: usize = 104;
 const SPINNER_TICK: Duration = Duration::from_millis(120);
@@ -29,11 +31,22 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
 }
 
 pub fn print_json(document: &Document<impl Serialize>) -> Result<()> {
+    if caller::is_present() {
+        caller::reply(|reply| reply.document = document.text());
+        return Ok(());
+    }
     print(|out| document.write(out))
 }
 
-/// Writes one line to standard error, if that can be done.
+/// Gives a note to the caller, or else writes it to standard error.
 pub fn tell(message: impl Display) {
+    if caller::with(|caller| caller.reply.notes.push(message.to_string())).is_none() {
+        to_standard_error(message);
+    }
+}
+
+/// Writes one line, if that can be done.
+pub fn to_standard_error(message: impl Display) {
     let _ = writeln!(io::stderr(), "kepflow: {}", printable(&message.to_string()));
 }
 
@@ -42,8 +55,8 @@ pub struct Spinner(ProgressBar);
 
 impl Spinner {
     pub fn new() -> Self {
-        // Under --verbose, the log takes its place.
-        if log::log_enabled!(log::Level::Info) {
+        // Under --verbose, the log takes its place. A caller shows the progress itself.
+        if log::log_enabled!(log::Level::Info) || caller::is_present() {
             return Self(ProgressBar::hidden());
         }
         let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {prefix}{wide_msg}")
@@ -58,8 +71,11 @@ impl Spinner {
         self.0.set_prefix(format!("{}: ", printable(title)));
     }
 
-    /// The token that Ctrl-C cancels, whose progress is shown here.
+    /// The caller's token, or else the one that Ctrl-C cancels, whose progress is shown here.
     pub fn control(&self) -> Control {
+        if let Some(control) = caller::with(|caller| caller.control.clone()) {
+            return control;
+        }
         let spinner = self.0.downgrade();
         super::signals::control().watched(move |progress| {
             if let Some(spinner) = spinner.upgrade() {
@@ -74,7 +90,8 @@ impl Spinner {
     }
 }
 
-fn describe(progress: &Progress) -> String {
+/// A job's progress, as one line for a person.
+pub fn describe(progress: &Progress) -> String {
     let mut parts = vec![progress.stage.to_string()];
     parts.extend(progress.share.map(|share| format!("{:.0}%", 100.0 * share)));
     if progress.trajectories > 0 {

@@ -13,6 +13,7 @@ use kepflow::report::summary::{self, Fact, count};
 use kepflow::report::{Document, Subject};
 
 use super::args::{DeviceArgs, PoolArgs};
+use super::caller;
 use super::chances::{self, FileArgs};
 use super::output::{self, Spinner, print, print_json, tell};
 
@@ -120,7 +121,7 @@ pub fn run(args: Args) -> Result<()> {
     let spinner = Spinner::new();
     settings.control = args.pool.run.control(&spinner, start);
     let problem = args.pool.problem(&subject, &settings.control)?;
-    let sample = problem.sample(gpu.as_ref(), &settings)?;
+    let mut sample = problem.sample(gpu.as_ref(), &settings)?;
     files.write(gpu.as_ref(), &subject, &problem, MainJob::Sample(&settings, &sample), &spinner)?;
     spinner.clear();
 
@@ -131,6 +132,7 @@ pub fn run(args: Args) -> Result<()> {
             count(sample.plans.len(), "such plan")
         ));
     }
+    caller::reply(|reply| reply.plans = std::mem::take(&mut sample.plans));
     if args.json {
         print_json(&Document::sample(&subject, &settings, &sample))?;
     } else {
@@ -164,9 +166,11 @@ fn raw(args: &Args, model: &Model, start: Instant) -> Result<()> {
     let gpu = args.device.open()?;
     let spinner = Spinner::new();
     settings.control = args.pool.run.control(&spinner, start);
-    let sample = sample_raw(&gpu, &subject.pool, model, &settings).map_err(|error| args.pool.blame(error))?;
+    let mut sample =
+        sample_raw(&gpu, &subject.pool, model, &settings).map_err(|error| args.pool.blame(error))?;
     spinner.clear();
 
+    caller::reply(|reply| reply.plans = std::mem::take(&mut sample.plans));
     if args.json {
         print_json(&Document::raw_sample(&subject, &settings, &sample))?;
     } else {
