@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::args::with_flags;
+use super::caller;
 use super::output::{print, print_json, tell};
 
 const CAUTION: &str = "this crossmatch is virtual: a laboratory must confirm each transplant";
@@ -64,6 +65,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     tell(CAUTION);
 
+    caller::reply(|reply| reply.pools = vec![pool.clone()]);
     if args.json {
         let result = json!({"outcome": Outcome::Done, "files": files, "arcs": found.arcs(), "why": answers, "caution": CAUTION});
         return print_json(&Document::new(settings, result).about(pool));

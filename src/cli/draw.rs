@@ -6,6 +6,7 @@ use kepflow::Result;
 use kepflow::kidney::{SavedLottery, draw};
 use kepflow::report::{self, Document, summary};
 
+use super::caller;
 use super::output::{self, print, print_json};
 use super::theatre::TheatreArgs;
 
@@ -31,6 +32,7 @@ pub fn run(args: Args) -> Result<()> {
     let document = Document::draw(&lottery, &args.seed, &drawn);
     let page = |date: &str| Ok(report::drawn_page(&name, &lottery, &args.seed, &drawn, date));
     args.files.open([args.path.as_path()])?.write(&drawn.plan.plan, &document, page)?;
+    caller::reply(|reply| reply.plans = vec![drawn.plan.plan.clone()]);
     if args.json {
         print_json(&document)?;
     } else {

@@ -9,6 +9,7 @@ use kepflow::report::{self, Document};
 use serde_json::json;
 
 use super::args::PoolArgs;
+use super::caller;
 use super::output::{self, Spinner, print, print_json};
 use super::theatre::TheatreArgs;
 
@@ -45,9 +46,9 @@ pub fn run(args: Args) -> Result<()> {
         control: args.pool.run.control(&spinner, start),
     };
     let problem = args.pool.problem(&subject, &settings.control)?;
-    let solution = problem.solve(&settings)?;
-    let document =
-        Document::solution(&subject, &settings, &solution).with_settings(json!({"seed": args.pool.run.seed}));
+    let mut solution = problem.solve(&settings)?;
+    let seed = json!({"seed": args.pool.run.seed});
+    let document = Document::solution(&subject, &settings, &solution).with_settings(&seed);
     files.write(problem.best(), &document, |date| {
         Ok(report::solved_page(
             &subject,
@@ -58,8 +59,12 @@ pub fn run(args: Args) -> Result<()> {
     })?;
     spinner.clear();
 
+    caller::reply(|reply| {
+        reply.plans = std::mem::take(&mut solution.plans);
+        solution.plans.extend(reply.plans.first().cloned());
+    });
     if args.json {
-        print_json(&document)?;
+        print_json(&Document::solution(&subject, &settings, &solution).with_settings(seed))?;
     } else {
         let mut facts = summary::problem(&subject, &problem);
         if let Some(complete) = solution.complete {
