@@ -16,8 +16,10 @@ struct Args {
     epsilon: f32,
     // Multiplies the logits when drawing.
     inverse_temperature: f32,
-    // Multiplies the log reward.
+    // A loss sees beta x (log reward - centre) - shift.
     beta: f32,
+    centre: f32,
+    shift: f32,
     // 1 if the parents' rows are filled.
     parents: u32,
     // The layer whose deltas are known.

@@ -108,7 +108,7 @@ fn walk_forward(@builtin(global_invocation_id) invocation: vec3u, @builtin(workg
             }
             let reward = log_reward(walker.state);
             appraisals[me] = Appraisal(-reward, 1u);
-            trajectories[me].log_reward = args.beta * reward;
+            trajectories[me].log_reward = args.beta * (reward - args.centre) - args.shift;
         }
         walkers[me] = walker;
         trajectories[me].faults = faults | select(CUT_SHORT, 0u, loops_ran_whole(args.end));

@@ -151,6 +151,7 @@ impl Environment for Hypergrid {
         // There are 2^dims corners to learn, and a hot start finds them all.
         let dims = self.dims.clamp(2, 6);
         let thousands = ((4 * dims) << dims) as f64 * (self.side as f64 / 8.0).cbrt();
-        Settings { schedule: 1000 * thousands as u64, epsilon: 0.0, heat: 3.0, ..Settings::default() }
+        let schedule = 1000 * thousands as u64;
+        Settings { schedule, epsilon: 0.0, heat: 3.0, auto_heat: false, ..Settings::default() }
     }
 }

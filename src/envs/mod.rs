@@ -1,10 +1,12 @@
 //! Ready-made environments for [`GFlowNet`](crate::gflownet::GFlowNet).
 
+mod bayesian_network;
 mod bench;
 mod hypergrid;
 mod independent_set;
 mod smiley;
 
+pub use bayesian_network::BayesianNetwork;
 pub use bench::bench;
 pub use hypergrid::{GridReward, Hypergrid};
 pub use independent_set::{Graph, GraphFormat, IndependentSet, Method, Search, SearchGoal};

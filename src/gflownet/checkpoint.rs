@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, GFlowNet, Settings};
+use super::{Environment, GFlowNet, RewardScale, Settings};
 use crate::error::require;
 use crate::train::{self, Metadata};
 use crate::{Destination, Gpu, Result};
@@ -19,6 +19,8 @@ pub(crate) struct Run {
     settings: Settings,
     steps: u64,
     log_z: f64,
+    #[serde(default)]
+    scale: RewardScale,
 }
 
 impl Metadata for Run {
@@ -72,6 +74,7 @@ impl GFlowNet {
             settings: self.settings.clone(),
             steps: self.steps(),
             log_z: self.log_z,
+            scale: self.scale,
         });
         checkpoint.store.save(&mut self.stream, &self.network.parameters, Some(&self.trainer.adam))?;
         if let Some(replay) = &self.replay {
@@ -99,6 +102,7 @@ impl GFlowNet {
         let mut model = Self::new(gpu, environment, run.settings.clone())?;
         model.trainer.adam.steps = run.steps;
         model.log_z = run.log_z;
+        model.scale = run.scale;
         store.load(&mut model.stream, &model.network.parameters, Some(&model.trainer.adam))?;
         if let Some(replay) = &model.replay {
             checkpoint.load_objects("replay", &mut model.stream, &replay.store)?;

@@ -12,8 +12,14 @@ use crate::gpu::{Gpu, Kernel, Source, source};
 /// A state, as the words of the WGSL type `State`.
 pub type State = Vec<u32>;
 
-/// The log rewards of a batch of final states, computed in Rust.
+/// The log rewards of some final states, computed in Rust. A model remembers the answers, and asks only about objects
+/// that are new to it.
 pub type Reward = Arc<dyn Fn(&[State]) -> Vec<f64> + Send + Sync>;
+
+/// A [`Reward`] that may fail. The call that needed it then fails with [`Error::Input`](crate::Error::Input), which quotes
+/// the cause. The step is not taken, and training can go on.
+pub type FallibleReward =
+    Arc<dyn Fn(&[State]) -> Result<Vec<f64>, Box<dyn std::error::Error + Send + Sync>> + Send + Sync>;
 
 /// A way of building objects step by step, and their rewards. `docs/environments.md` walks through one.
 pub trait Environment {
@@ -62,6 +68,8 @@ pub struct Definition {
     pub data: Vec<u32>,
     /// A reward in Rust, in place of the WGSL's `log_reward`.
     pub reward: Option<Reward>,
+    /// The same, for a reward that may fail.
+    pub fallible_reward: Option<FallibleReward>,
     /// The most loop iterations in one call of `apply`, `undo` or `log_reward`. Some drivers stop long loops, so the
     /// work is cut up by this figure. Too low a one is an error on those drivers. Default 256.
     pub move_loops: usize,
@@ -83,6 +91,7 @@ impl Definition {
             constants: Vec::new(),
             data: Vec::new(),
             reward: None,
+            fallible_reward: None,
             move_loops: 256,
             test_loops: 16,
         }
@@ -93,6 +102,10 @@ impl Definition {
         require((1..=4096).contains(&self.actions), "an environment must have 1 to 4,096 actions")?;
         require((1..=10_000).contains(&self.steps), "the longest trajectory must have 1 to 10,000 steps")?;
         require((1..=1 << 20).contains(&self.features), "an environment must have 1 to 1,048,576 features")?;
+        require(
+            self.reward.is_none() || self.fallible_reward.is_none(),
+            "an environment may have a reward or a fallible reward, but not both",
+        )?;
         require((1..=4096).contains(&self.slots), "a state must have 1 to 4,096 slots")
     }
 
@@ -105,7 +118,7 @@ impl Definition {
         entries: [&str; N],
     ) -> Result<[Kernel; N]> {
         let mut files = [source!["shared/loop_limit", "gflownet/states"], files].concat();
-        files.extend(self.reward.as_ref().map(|_| source!["gflownet/host_reward"][0]));
+        files.extend(self.has_host_reward().then_some(source!["gflownet/host_reward"][0]));
         // The rules come last, so that a clash of names is shown in their file.
         files.push(Source { name: &self.file, text: &self.wgsl });
         gpu.kernels(&files, &[&self.all_constants()[..], constants].concat(), entries)
@@ -136,18 +149,7 @@ impl Definition {
         crate::input::hex(&hash.finalize())
     }
 
-    /// The Rust reward of each state, if there is one.
-    pub(super) fn host_rewards(
-        &self,
-        states: impl FnOnce() -> Result<Vec<State>>,
-    ) -> Result<Option<Vec<f64>>> {
-        let Some(reward) = &self.reward else { return Ok(None) };
-        let states = states()?;
-        let rewards = reward(&states);
-        if rewards.len() != states.len() {
-            let detail = format!("the closure gave {} rewards for {} states", rewards.len(), states.len());
-            return Err(crate::Error::Rule { rule: "rewards", detail });
-        }
-        Ok(Some(rewards))
+    pub(super) fn has_host_reward(&self) -> bool {
+        self.reward.is_some() || self.fallible_reward.is_some()
     }
 }

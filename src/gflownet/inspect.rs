@@ -100,10 +100,9 @@ impl Inspector {
             }
         }
         let finals: Vec<usize> = (0..states.len()).filter(|&place| found[place].is_final).collect();
-        let objects = || Ok(finals.iter().map(|&place| states[place].clone()).collect());
-        if !finals.is_empty()
-            && let Some(rewards) = self.definition.host_rewards(objects)?
-        {
+        if let Some(mut reward) = super::rewards::HostReward::of(&self.definition) {
+            let rewards =
+                reward.log_rewards(&Vec::from_iter(finals.iter().map(|&place| states[place].clone())))?;
             for (&place, log_reward) in finals.iter().zip(rewards) {
                 found[place].log_reward = log_reward;
             }

@@ -26,19 +26,24 @@ mod model;
 mod network;
 mod off_policy;
 mod query;
+mod rewards;
+mod scale;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 pub use check::{Checked, check};
 pub use checkpoint::Checkpoint;
-pub use environment::{Definition, Environment, Reward, State};
+pub use environment::{Definition, Environment, FallibleReward, Reward, State};
 pub use exact::{Evaluation, ObjectProbability};
 pub use fit::{Fit, FitGoal};
 pub use model::GFlowNet;
 pub(crate) use network::Workspace;
 pub(crate) use off_policy::OffPolicySource;
 pub use query::Object;
+pub(crate) use scale::RewardScale;
 pub use settings::{BackwardPolicy, LogZ, Loss, Settings};
+pub use watch::TrainingBatch;
 
 pub use crate::train::Metrics;

@@ -7,13 +7,17 @@ use rand::SeedableRng;
 use super::exact::StateGraph;
 use super::network::{Network, WalkKeys, Workspace, check_faults};
 use super::off_policy::{Dataset, OffPolicySource, OnPolicy};
-use super::{Environment, LogZ, Loss, Settings, State};
+use super::settings::ScheduleState;
+use super::{Environment, RewardScale, Settings, State};
 use crate::error::require;
 use crate::gpu::{Gpu, Stream};
-use crate::nn::Adam;
+use crate::nn::{Adam, GradientClip};
 use crate::random::{Random, key, random_at};
-use crate::train::{LossFunction, Metrics, Replay, Steps, Summary, Trainer, take_steps};
+use crate::train::{LossFunction, Metrics, Policy, Replay, Steps, Summary, Trainer, take_steps};
 use crate::{Error, Result};
+
+/// The steps between two moves of the rewards' centre while the heat falls. Each move waits for the device.
+const STEPS_AT_ONE_CENTRE: u64 = 16;
 
 /// A policy for an environment, with its loss and optimiser, on a device.
 pub struct GFlowNet {
@@ -22,7 +26,11 @@ pub struct GFlowNet {
     pub(super) network: Network,
     pub(super) trainer: Trainer,
     pub(super) replay: Option<Replay>,
+    clip: Option<GradientClip>,
+    pub(super) scale: RewardScale,
     pub(super) log_z: f64,
+    /// How many of the last batch's objects the policy drew.
+    pub(super) drawn: usize,
     /// Made when first needed: room for sampling, and the whole state graph.
     pub(super) queries: Option<Workspace>,
     pub(super) graph: Option<StateGraph>,
@@ -41,7 +49,7 @@ impl GFlowNet {
         let definition = environment.definition();
         definition.check_sizes()?;
         settings.check()?;
-        let rewards_every_state = definition.reward.is_none();
+        let rewards_every_state = !definition.has_host_reward();
         require(
             rewards_every_state || !settings.forward_looking,
             "forward-looking needs the reward in WGSL",
@@ -58,7 +66,10 @@ impl GFlowNet {
             space: network.workspace(gpu, settings.batch, true)?,
             stream: Stream::new(gpu)?,
             replay: replay.transpose()?,
+            clip: (settings.clip > 0.0).then(|| GradientClip::new(gpu, settings.clip as f32)).transpose()?,
+            scale: RewardScale::default(),
             log_z: 0.0,
+            drawn: 0,
             queries: None,
             graph: None,
             settings,
@@ -84,6 +95,12 @@ impl GFlowNet {
     /// The model's log Z at its last step.
     pub fn log_z(&self) -> f64 {
         self.log_z
+    }
+
+    /// How many times higher the reward's temperature started. With `auto_heat`, the first step may raise it above that
+    /// of the settings.
+    pub fn heat(&self) -> f64 {
+        self.settings.heat.max(self.scale.heat)
     }
 
     /// Takes `steps` steps, and returns the metrics of each. How a run is cut into calls does not change it.
@@ -120,11 +137,34 @@ impl GFlowNet {
         steps: usize,
         source: &mut dyn OffPolicySource,
     ) -> Result<Vec<Metrics>> {
-        let metrics = take_steps(&mut WithSource { model: self, source }, steps)?;
-        if let Some(last) = metrics.last() {
-            self.log_z = last.log_z;
+        let mut metrics = Vec::new();
+        while metrics.len() < steps {
+            let first = self.steps();
+            // The first step may set the heat, so it is taken alone.
+            let follows = self.settings.centres_rewards() && self.beta(first) < self.beta(u64::MAX);
+            let room = match first {
+                0 => 1,
+                _ if follows => (STEPS_AT_ONE_CENTRE - first % STEPS_AT_ONE_CENTRE) as usize,
+                _ => usize::MAX,
+            };
+            let count = room.min(steps - metrics.len());
+            for mut step in take_steps(&mut WithSource { model: self, source }, count)? {
+                let beta = self.beta(step.step - 1);
+                step.log_z += self.scale.level(beta);
+                step.log_reward = (step.log_reward + self.scale.level(beta)) / beta;
+                self.log_z = step.log_z;
+                if follows && step.step.is_multiple_of(STEPS_AT_ONE_CENTRE) && beta < self.beta(u64::MAX) {
+                    self.scale.recentre(beta, step.log_reward);
+                }
+                metrics.push(step);
+            }
         }
         Ok(metrics)
+    }
+
+    /// What multiplies the log rewards at a step.
+    fn beta(&self, step: u64) -> f64 {
+        self.settings.at(step, self.scale).beta
     }
 
     /// The generator for one step, which depends on nothing but the seed and the step's number.
@@ -134,31 +174,39 @@ impl GFlowNet {
 
     fn step(&mut self, step: u64, source: &mut dyn OffPolicySource) -> Result<()> {
         let mut random = self.random_at(step);
-        let now = self.settings.at(step);
-        let drawn = self.settings.batch - source.fill(&mut self.stream, &self.space, step, &mut random)?;
+        self.drawn = self.settings.batch - source.fill(&mut self.stream, &self.space, step, &mut random)?;
         let keys = WalkKeys { backward: key(&mut random), forward: key(&mut random) };
-        self.network.walk(&mut self.stream, &self.space, drawn, now, keys)?;
-        self.network.score(&mut self.stream, &self.space, now.beta)?;
-        if step == 0 && self.settings.loss == Loss::Tb && self.settings.log_z == LogZ::Learned {
-            self.start_log_z(now.beta)?;
+        if step == 0 {
+            self.fit_scale(keys)?;
         }
-        self.trainer.step(&mut self.stream, &self.network.with(&self.space), now.learning_rate as f32)?;
-        source.observe(&mut self.stream, &self.space, step, &mut random)
+        let now = self.settings.at(step, self.scale);
+        let Self { stream, network, space, trainer, .. } = self;
+        network.walk(stream, space, self.drawn, now, keys)?;
+        network.reward(stream, space, now)?;
+        network.score(stream, space, now.beta)?;
+        trainer.loss.differentiate(stream, &space.batch)?;
+        network.with(space).backward(stream)?;
+        if let Some(clip) = &self.clip {
+            clip.apply(stream, &network.parameters)?;
+        }
+        trainer.adam.step(stream, &network.parameters, now.learning_rate as f32)?;
+        source.observe(stream, space, step, &mut random)
     }
 
-    /// Moves log Z to its best value for the scored batch, and scores that again. Adam would take long to walk to a
-    /// large log Z.
-    fn start_log_z(&mut self, beta: f64) -> Result<()> {
-        let Self { stream, network, space, trainer, .. } = self;
+    /// Walks the first batch, to see where its rewards lie and how widely.
+    fn fit_scale(&mut self, keys: WalkKeys) -> Result<()> {
+        let Self { stream, network, space, trainer, settings, .. } = self;
+        let now = ScheduleState { beta: 0.0, ..settings.at(0, RewardScale::default()) };
+        network.walk(stream, space, self.drawn, now, keys)?;
+        network.score(stream, space, now.beta)?;
         trainer.loss.log_ratios(stream, &space.batch)?;
-        let trajectories = stream.read(&space.batch.trajectories, space.batch.size)?;
-        let log_z =
-            trajectories.iter().map(|trajectory| trajectory.log_ratio).sum::<f32>() / space.batch.size as f32;
-        log::debug!("log Z starts at {log_z}, the first batch's mean log ratio");
-        let mut change = vec![0.0; network.parameters.values.len()];
-        change[network.parameters.block("log_z").start] = log_z;
-        trainer.adam.shift(stream, &network.parameters, &change)?;
-        network.score(stream, space, beta)
+        let objects = network.objects(stream, space, settings.batch)?;
+        let log_rewards: Vec<f64> = objects.iter().map(|object| object.log_reward).collect();
+        let trajectories = stream.read(&space.batch.trajectories, settings.batch)?;
+        let log_ratios: f64 = trajectories.iter().map(|trajectory| f64::from(trajectory.log_ratio)).sum();
+        self.scale = RewardScale::fitted(settings, &log_rewards, log_ratios / settings.batch as f64);
+        log::debug!("by the first batch, the heat is {} and the centre {}", self.heat(), self.scale.centre);
+        Ok(())
     }
 }
 
@@ -194,9 +242,5 @@ impl Steps for WithSource<'_> {
         }
         let detail = "a log reward is not a finite number; give a reward of 0 a floor, such as -100";
         Err(Error::Rule { rule: "rewards", detail: detail.into() })
-    }
-
-    fn beta(&self, step: u64) -> f64 {
-        self.model.settings.at(step).beta
     }
 }

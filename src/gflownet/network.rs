@@ -6,8 +6,9 @@ use glam::UVec2;
 use rand::RngExt;
 
 use super::kernels::{Kernels, Sharing, Sizes, TILE};
+use super::rewards::{HostReward, check_finite};
 use super::settings::ScheduleState;
-use super::{BackwardPolicy, Definition, LogZ, Loss, Settings, State};
+use super::{BackwardPolicy, Definition, LogZ, Loss, Object, Settings, State};
 use crate::gpu::{Buffer, Gpu, Kernel, LOOP_BUDGET, Load, Resource, Stream, shader_struct};
 use crate::nn::{Blocks, Parameters};
 use crate::random::Random;
@@ -67,7 +68,8 @@ impl WalkKeys {
 shader_struct! {
     struct Args {
         key: UVec2, batch: u32, first: u32, count: u32, drawn: u32, start: u32, end: u32,
-        epsilon: f32, inverse_temperature: f32, beta: f32, parents: u32, layer: u32, unused: u32,
+        epsilon: f32, inverse_temperature: f32, beta: f32, centre: f32, shift: f32,
+        parents: u32, layer: u32, unused: u32,
     }
 }
 
@@ -79,6 +81,7 @@ pub(super) struct Network {
     width: usize,
     outputs: usize,
     matches_flows: bool,
+    pub host_reward: Option<HostReward>,
     data: Buffer<u32>,
     kernels: Kernels,
 }
@@ -143,6 +146,7 @@ impl Network {
         ];
         Ok(Self {
             kernels: Kernels::new(gpu, &definition, sizes, &switches)?,
+            host_reward: HostReward::of(&definition),
             data: gpu.upload("tables", &definition.data)?,
             definition,
             parameters,
@@ -212,7 +216,7 @@ impl Network {
         })
     }
 
-    /// Draws the first `drawn` trajectories, and retraces the others from their objects. Then finds every reward.
+    /// Draws the first `drawn` trajectories, and retraces the others from their objects.
     pub fn walk(
         &self,
         stream: &mut Stream,
@@ -222,6 +226,7 @@ impl Network {
         keys: WalkKeys,
     ) -> Result<()> {
         let size = space.batch.size;
+        let centre = now.scale.centre as f32;
         let mut walk = |kernel: &Kernel, first: usize, key: UVec2| -> Result<()> {
             for (Range { start, end }, load) in self.legs() {
                 let args = Args {
@@ -234,6 +239,8 @@ impl Network {
                     epsilon: now.epsilon as f32,
                     inverse_temperature: now.inverse_temperature as f32,
                     beta: now.beta as f32,
+                    centre,
+                    shift: -now.scale.apply(now.beta, centre.into()) as f32,
                     ..Args::default()
                 };
                 self.run(stream, kernel, space, args, [(size - first) * self.kernels.walks.team, 1], load)?;
@@ -242,13 +249,42 @@ impl Network {
         };
         // The backward walk finds the actions that the forward walk then follows.
         walk(&self.kernels.walk_backward, drawn, keys.backward)?;
-        walk(&self.kernels.walk_forward, 0, keys.forward)?;
-        let Some(rewards) = self.definition.host_rewards(|| space.objects.read(stream, size))? else {
-            return Ok(());
+        walk(&self.kernels.walk_forward, 0, keys.forward)
+    }
+
+    /// The first `count` objects just walked, with their log rewards.
+    pub fn objects(&mut self, stream: &mut Stream, space: &Workspace, count: usize) -> Result<Vec<Object>> {
+        for trajectory in stream.read(&space.batch.trajectories, count)? {
+            check_faults(trajectory.faults)?;
+        }
+        let states = space.objects.read(stream, count)?;
+        let log_rewards = match &mut self.host_reward {
+            Some(reward) => reward.log_rewards(&states)?,
+            None => {
+                let appraisals = stream.read(&space.objects.appraisals, count)?;
+                appraisals.iter().map(|appraisal| (-appraisal.energy).into()).collect()
+            }
         };
-        let appraisal = |log_reward: f64| Appraisal { energy: -log_reward as f32, on_target: 1 };
-        stream.write(&space.objects.appraisals, &rewards.into_iter().map(appraisal).collect::<Vec<_>>())?;
-        space.objects.reward(stream, &space.batch, now.beta)
+        let object = |(state, log_reward): (State, f64)| {
+            check_finite(&state, log_reward).map(|()| Object { state, log_reward })
+        };
+        states.into_iter().zip(log_rewards).map(object).collect()
+    }
+
+    /// Gives the trajectories just walked their rewards, if those are in Rust.
+    pub fn reward(&mut self, stream: &mut Stream, space: &Workspace, now: ScheduleState) -> Result<()> {
+        if self.host_reward.is_none() {
+            return Ok(());
+        }
+        let objects = self.objects(stream, space, space.batch.size)?;
+        let mut trajectories = stream.read(&space.batch.trajectories, space.batch.size)?;
+        let mut appraisals = Vec::new();
+        for (trajectory, object) in trajectories.iter_mut().zip(objects) {
+            trajectory.log_reward = now.scale.apply(now.beta, object.log_reward) as f32;
+            appraisals.push(Appraisal { energy: -object.log_reward as f32, on_target: 1 });
+        }
+        stream.write(&space.objects.appraisals, &appraisals)?;
+        stream.write(&space.batch.trajectories, &trajectories)
     }
 
     /// Ranges of steps that one invocation can walk within the loop budget. The sums bound the loop iterations of a step in

@@ -6,15 +6,20 @@ use super::exact::StateGraph;
 use super::inspect::Inspector;
 use super::network::{WalkKeys, check_faults};
 use super::settings::ScheduleState;
-use super::{Evaluation, GFlowNet, State};
+use super::{Evaluation, GFlowNet, RewardScale, State};
 use crate::error::require;
 use crate::eval::{Estimate, Importance};
 use crate::random::{Random, key};
 use crate::{Error, Result};
 
 /// The policy as it is, and the reward as the environment gives it.
-const UNTEMPERED: ScheduleState =
-    ScheduleState { learning_rate: 0.0, epsilon: 0.0, inverse_temperature: 1.0, beta: 1.0 };
+const UNTEMPERED: ScheduleState = ScheduleState {
+    learning_rate: 0.0,
+    epsilon: 0.0,
+    inverse_temperature: 1.0,
+    beta: 1.0,
+    scale: RewardScale { heat: 1.0, centre: 0.0, shift: 0.0 },
+};
 
 /// A finished object.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,11 +45,7 @@ impl GFlowNet {
         while objects.len() < count {
             network.walk(stream, space, size, UNTEMPERED, WalkKeys::one_way(key(&mut random)))?;
             let wanted = size.min(count - objects.len());
-            let trajectories = stream.read(&space.batch.trajectories, wanted)?;
-            for (state, trajectory) in space.objects.read(stream, wanted)?.into_iter().zip(trajectories) {
-                check_faults(trajectory.faults)?;
-                objects.push(Object { state, log_reward: trajectory.log_reward.into() });
-            }
+            objects.extend(network.objects(stream, space, wanted)?);
         }
         Ok(objects)
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::RewardScale;
 use crate::Result;
 use crate::error::require;
 use crate::train::{LossKind, Schedule};
@@ -93,6 +94,16 @@ pub struct Settings {
     pub reward_temperature: f64,
     /// The reward's temperature starts this many times higher, and falls over the first half of the schedule.
     pub heat: f64,
+    /// Raises the heat, if need be, until the first batch's tempered log rewards have a standard deviation of 1.
+    #[serde(default)]
+    pub auto_heat: bool,
+    /// Measures log rewards from their mean, which is followed while the heat falls. Neither an offset nor the annealing
+    /// then leaves log Z or the flows far to go. It does nothing with `plain`, `flow_epsilon` or `forward_looking`.
+    #[serde(default)]
+    pub centre: bool,
+    /// A gradient whose Euclidean norm is above this is scaled down to it. With 0, none is.
+    #[serde(default)]
+    pub clip: f64,
     /// How many recent objects to keep. If any, half of each batch retraces some of them, favouring high rewards.
     pub replay: usize,
     /// Fixes every random choice.
@@ -119,6 +130,9 @@ impl Default for Settings {
             temperature: 1.0,
             reward_temperature: 1.0,
             heat: 1.0,
+            auto_heat: true,
+            centre: true,
+            clip: 0.0,
             replay: 0,
             seed: 0,
         }
@@ -153,6 +167,7 @@ impl Settings {
         require(positive(self.temperature), "temperature must be from 1e-6 to 1e6")?;
         require(positive(self.reward_temperature), "reward-temperature must be from 1e-6 to 1e6")?;
         require((1.0..=1e6).contains(&self.heat), "heat must be from 1 to 1e6")?;
+        require(self.clip == 0.0 || positive(self.clip), "clip must be 0, or from 1e-6 to 1e6")?;
         require(self.replay <= 1 << 24, "replay must be at most 16,777,216")?;
         require(self.replay == 0 || self.batch > 1, "replay needs a batch of at least 2")
     }
@@ -169,15 +184,20 @@ impl Settings {
         }
     }
 
+    /// The other losses depend on the rewards' own scale, or take it up by themselves.
+    pub(super) fn centres_rewards(&self) -> bool {
+        self.centre && !self.plain && self.flow_epsilon == 0.0 && !self.forward_looking
+    }
+
     /// Where the schedules stand before a step.
-    pub(crate) fn at(&self, step: u64) -> ScheduleState {
+    pub(crate) fn at(&self, step: u64, scale: RewardScale) -> ScheduleState {
         let schedule = Schedule {
             peak: self.learning_rate,
             length: self.schedule,
             decay_share: DECAY_SHARE,
             floor: RATE_FLOOR,
         };
-        let done = step * self.batch as u64;
+        let done = step.saturating_mul(self.batch as u64);
         let left = schedule.share_left(done);
         // The temperature falls geometrically, and reaches its last value as the learning rate starts to fall.
         let annealing_left = ((left - DECAY_SHARE) / (1.0 - DECAY_SHARE)).max(0.0);
@@ -185,7 +205,8 @@ impl Settings {
             learning_rate: schedule.rate(done),
             epsilon: self.epsilon * left,
             inverse_temperature: 1.0 / self.temperature,
-            beta: self.heat.powf(-annealing_left) / self.reward_temperature,
+            beta: self.heat.max(scale.heat).powf(-annealing_left) / self.reward_temperature,
+            scale,
         }
     }
 }
@@ -199,4 +220,5 @@ pub(crate) struct ScheduleState {
     pub inverse_temperature: f64,
     /// Multiplies the log reward.
     pub beta: f64,
+    pub scale: RewardScale,
 }

@@ -82,6 +82,7 @@ pub(crate) struct Parameters {
     pub blocks: Vec<Block>,
 }
 
+#[cfg(test)]
 impl Parameters {
     /// Where the block with this name is.
     pub fn block(&self, name: &str) -> Range<usize> {

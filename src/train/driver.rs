@@ -37,11 +37,6 @@ pub(crate) trait Steps {
 
     /// Fails if a step's trajectories met a fault. What that means to a user depends on the policy.
     fn check(&self, summary: &Summary) -> Result<()>;
-
-    /// The factor by which annealing multiplied a step's log rewards.
-    fn beta(&self, _step: u64) -> f64 {
-        1.0
-    }
 }
 
 /// Takes `count` steps, and returns the metrics of each. Fails at the first that met a fault or diverged.
@@ -61,7 +56,7 @@ pub(crate) fn take_steps(model: &mut impl Steps, count: usize) -> Result<Vec<Met
                 trajectories: taken * model.trajectories_in_a_step(),
                 loss: summary.loss.into(),
                 log_z: summary.log_z.into(),
-                log_reward: f64::from(summary.log_reward) / model.beta(step),
+                log_reward: summary.log_reward.into(),
                 length: summary.length.into(),
             });
         }

@@ -107,6 +107,7 @@ impl Environment for IndependentSet {
             epsilon: 0.0,
             reward_temperature: 1.0 / 6.0,
             heat: 3.0,
+            auto_heat: false,
             ..Settings::default()
         }
     }

@@ -10,7 +10,9 @@ use serde::Serialize;
 
 use super::{Graph, IndependentSet};
 use crate::error::require;
-use crate::gflownet::{Checkpoint, Environment, GFlowNet, Metrics, OffPolicySource, Settings, Workspace};
+use crate::gflownet::{
+    Checkpoint, Environment, GFlowNet, Metrics, OffPolicySource, RewardScale, Settings, Workspace,
+};
 use crate::gpu::{Buffer, Gpu, Kernel, LOOP_BUDGET, Load, Resource, Stream, shader_struct, source};
 use crate::random::{Random, key};
 use crate::train::{Objects, Population, Session, Trainable};
@@ -99,6 +101,8 @@ impl Search {
     /// the errors of [`GFlowNet::new`].
     pub fn new(gpu: &Gpu, graph: &Graph, method: Method, settings: Settings) -> Result<Self> {
         let environment = IndependentSet::new(graph);
+        // The population's moves follow the heat of the settings, so the policy must too.
+        let settings = Settings { auto_heat: false, ..settings };
         Self::around(gpu, GFlowNet::new(gpu, &environment, settings)?, environment, method)
     }
 
@@ -339,7 +343,8 @@ impl Finder {
 impl OffPolicySource for Finder {
     fn fill(&mut self, stream: &mut Stream, space: &Workspace, _: u64, random: &mut Random) -> Result<usize> {
         let size = space.objects.capacity;
-        let sweeps = Sweeps { beta: self.settings.at(self.steps).beta, count: MIXING_SWEEPS };
+        let sweeps =
+            Sweeps { beta: self.settings.at(self.steps, RewardScale::default()).beta, count: MIXING_SWEEPS };
         self.population.lend(stream, &space.objects)?;
         self.sweep(stream, &space.objects, size / 2..size, sweeps, random)?;
         Ok(size / 2)
