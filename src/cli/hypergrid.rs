@@ -11,7 +11,7 @@ use super::fit::{FitArgs, FitReport};
 use super::output::{print, print_json, wrapped};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct GridArgs {
     /// The number of coordinates
     #[arg(long, value_name = "D", default_value_t = 2)]
     dims: usize,
@@ -30,6 +30,18 @@ pub struct Args {
     /// Where the regions lie
     #[arg(long, value_enum, default_value_t)]
     reward: GridReward,
+}
+
+impl GridArgs {
+    pub fn grid(&self) -> Result<Hypergrid> {
+        Hypergrid::new(self.dims, self.side, [self.r0, self.r1, self.r2], self.reward)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    grid: GridArgs,
     /// Also draw this many cells from the policy
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=10_000_000))]
     samples: Option<u32>,
@@ -48,8 +60,8 @@ struct Report<'a> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Args { dims, side, r0, r1, r2, reward, .. } = args;
-    let grid = Hypergrid::new(dims, side, [r0, r1, r2], reward)?;
+    let GridArgs { dims, side, r0, r1, r2, reward } = args.grid;
+    let grid = args.grid.grid()?;
     let mut fitted = args.fit.fit(&grid, grid.can_be_evaluated())?;
     let Settings { reward_temperature, seed, .. } = *fitted.model.settings();
     fitted.report.true_log_z = Some(grid.log_z(reward_temperature));
