@@ -37,8 +37,8 @@ __all__ = [
     "Comparison", "Crossmatch", "DeviceError", "DivergedError", "Donor", "Draw", "Estimate", "Exchange", "Explanation",
     "InputError", "KepflowError", "KepflowWarning", "LimitError", "Lottery", "NoAdapterError", "NotFinalWarning",
     "Pool", "Recipient", "Result", "RuleError", "Sample", "SettingError", "ShaderError", "Solution", "SolverError",
-    "Study", "Transplant", "UnfinishedError", "compare", "crossmatch", "devices", "draw", "explain", "flags", "generate",
-    "gflownet", "lottery", "read_pool", "sample", "simulate", "solve",
+    "Study", "Transplant", "UnfinishedError", "compare", "crossmatch", "devices", "draw", "explain", "flags",
+    "generate", "gflownet", "lottery", "read_pool", "sample", "simulate", "solve",
 ]  # fmt: skip
 
 os.environ.update(_native.driver_variables())

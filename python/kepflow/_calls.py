@@ -1,18 +1,16 @@
 """What every call shares: its progress, its warnings and its help."""
 
 import inspect
+import shutil
 import sys
 import textwrap
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from . import _native
 from .errors import KepflowWarning, NotFinalWarning
-
-if TYPE_CHECKING:
-    from tqdm import tqdm
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,27 +25,27 @@ class Progress:
     def __init__(self, shown: bool | None) -> None:
         self._shown = shown
         self._start = time.monotonic()
-        self._line: tqdm[NoReturn] | None = None
+        self._width = 0
 
     def __call__(self, text: str) -> None:
         seconds = time.monotonic() - self._start
-        if seconds < QUIET_SECONDS or self._shown is False:
+        if seconds < QUIET_SECONDS or sys.stderr is None:
             return
-        if self._line is None:
-            from tqdm import tqdm
+        if self._shown is None:
+            self._shown = "ipykernel" in sys.modules or sys.stderr.isatty()
+        if self._shown:
+            self._write(f"{seconds:3.0f}s {text}"[: shutil.get_terminal_size().columns - 1])
 
-            # Given None, tqdm shows itself only on a terminal.
-            disable = False if self._shown or "ipykernel" in sys.modules else None
-            self._line = tqdm(bar_format="{desc}", leave=False, disable=disable, dynamic_ncols=True)
-        self._line.set_description_str(f"{seconds:3.0f}s {text}", refresh=False)
-        self._line.update()
+    def _write(self, line: str) -> None:
+        print("\r" + line.ljust(self._width), end="" if line else "\r", file=sys.stderr, flush=True)
+        self._width = len(line)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._line is not None:
-            self._line.close()
+        if self._width:
+            self._write("")
 
 
 def call(command: str, inputs: Iterable[object], keywords: Mapping[str, Any]) -> _native.Reply:

@@ -5,6 +5,11 @@ from typing import Any, Literal, Self, TypeAlias, final
 import numpy
 from numpy.typing import NDArray
 
+__all__ = [
+    "VERSION", "Donor", "Environment", "Exchange", "File", "Model", "Pool", "Recipient", "Reply", "Transplant", "call",
+    "check", "close", "driver_variables", "keywords", "main",
+]  # fmt: skip
+
 _Attribute: TypeAlias = bool | float | str
 _Attributes: TypeAlias = Sequence[tuple[str, _Attribute]]
 _Watch: TypeAlias = Callable[[str], None]

@@ -90,7 +90,9 @@ class ExplainFlags(Question, total=False):
 class CrossmatchFlags(Common, total=False):
     out: Path | None
     why: tuple[str, str] | Iterable[tuple[str, str]] | None
-    full_typing: bool
+    partial_typing: bool
+    column: dict[str, str | None] | Iterable[str] | None
+    sheet: str | Iterable[str] | None
 
 
 class Demography(Common, total=False):

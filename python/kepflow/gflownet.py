@@ -41,7 +41,7 @@ class Objects(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A policy's exact distribution beside its target. `target` and `learned` have a probability for each of `states`."""
+    """A policy beside its target, exactly. `target` and `learned` are the probabilities of each of `states`."""
 
     total_variation: float
     log_z: float

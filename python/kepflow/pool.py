@@ -63,7 +63,9 @@ class Pool:
             return [item for item in person.property.items() if isinstance(item[1], str | numbers.Real)]
 
         ids = {recipient.id: str(recipient.id) for recipient in instance.activeRecipients()}
-        recipients = [(ids[one.id], group(one), known(one, "cPRA"), attributes(one)) for one in instance.activeRecipients()]
+        recipients = [
+            (ids[one.id], group(one), known(one, "cPRA"), attributes(one)) for one in instance.activeRecipients()
+        ]
         donors, arcs = [], []
         for donor in instance.activeDonors():
             name, paired = str(donor.id), None if donor.NDD else str(donor.recipient.id)
@@ -81,7 +83,7 @@ class Pool:
 
     @property
     def donors(self) -> DataFrame:
-        """A row for each: `donor`, `paired_recipient` (missing for an altruist), `blood_group`, `age` and attributes."""
+        """A row for each: `donor`, `paired_recipient` (none for an altruist), `blood_group`, `age` and attributes."""
         people = self._native.donors()
         rows = (((one.id, one.paired_recipient, one.blood_group, one.age), one.attributes) for one in people)
         return _with_attributes(["donor", "paired_recipient", "blood_group", "age"], rows)
@@ -151,4 +153,5 @@ def _with_attributes(columns: list[str], rows: Iterable[tuple[tuple[Any, ...], d
 
     rows = list(rows)
     fixed = pandas.DataFrame([cells for cells, _ in rows], columns=columns)
-    return fixed.join(pandas.DataFrame([attributes for _, attributes in rows]), rsuffix="_attribute")
+    more = pandas.DataFrame([attributes for _, attributes in rows])
+    return fixed.join(more.rename(columns={name: f"{name}_attribute" for name in columns}))

@@ -175,7 +175,7 @@ class Solution(_OnePlan, _Optimal):
 
 
 class Sample(_Chances):
-    """What `sample` found: `chances`, and draws as `plans`, `matched` and `donors`. With `raw=True` it has only draws."""
+    """What `sample` found: `chances`, and draws as `plans`, `matched` and `donors`. With `raw`, only draws."""
 
     method: Literal["exact", "flow", "tempering"] | None
     converged: bool

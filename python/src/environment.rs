@@ -63,7 +63,8 @@ impl Environment {
         if let Some(function) = self.reward.clone() {
             let words = self.definition.words;
             ready.definition.fallible_reward = Some(Arc::new(move |batch| {
-                let rewards = failure().guard(|py| function.bind(py).call1((states(py, batch, words)?,))?.extract());
+                let rewards =
+                    failure().guard(|py| function.bind(py).call1((states(py, batch, words)?,))?.extract());
                 rewards.ok_or_else(|| "it raised an exception".into())
             }));
         }
@@ -121,7 +122,9 @@ impl Environment {
     #[staticmethod]
     fn hypergrid(keywords: &Bound<'_, PyDict>) -> PyResult<Self> {
         let call = arguments::call("grid", &[], keywords, &Failure::default())?;
-        Ok(Self::shipped(call.hypergrid().map_err(errors::exception)?, |grid, state| numbers(grid.cell(state))))
+        Ok(Self::shipped(call.hypergrid().map_err(errors::exception)?, |grid, state| {
+            numbers(grid.cell(state))
+        }))
     }
 
     #[staticmethod]

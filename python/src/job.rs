@@ -26,6 +26,7 @@ pub fn run<T: Send + 'static>(
     work: impl FnOnce(&Control) -> kepflow::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     let py = watch.py();
+    process::check_open()?;
     let latest = Arc::new(Mutex::new(None));
     let control = Control::new().watched({
         let latest = latest.clone();
@@ -36,6 +37,7 @@ pub fn run<T: Send + 'static>(
     });
     let (sender, receiver) = channel();
     let running = process::Running::new(&control);
+    let _waiting = running.clone();
     let thread =
         std::thread::Builder::new().name("kepflow".into()).stack_size(STACK_BYTES).spawn(move || {
             let result = work(running.control());
@@ -51,7 +53,11 @@ pub fn run<T: Send + 'static>(
 
     loop {
         match wait(TICK) {
-            Ok(result) => return failure.check(py).and_then(|()| result.map_err(errors::exception)),
+            Ok(result) => {
+                process::check_open()?;
+                failure.check(py)?;
+                return result.map_err(errors::exception);
+            }
             Err(RecvTimeoutError::Disconnected) => {
                 failure.check(py)?;
                 resume_unwind(py.detach(|| thread.join()).expect_err("the thread sends unless it panics"));

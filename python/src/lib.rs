@@ -4,9 +4,11 @@
 mod arguments;
 mod arrays;
 mod call;
+mod environment;
 mod errors;
 mod exchange;
 mod job;
+mod model;
 mod pool;
 mod process;
 
@@ -20,7 +22,9 @@ mod _native {
     use super::{
         arguments::File,
         call::{Reply, call, keywords},
+        environment::Environment,
         exchange::{Donor, Exchange, Recipient, Transplant},
+        model::{Model, check},
         pool::Pool,
         process::{close, driver_variables, main},
     };

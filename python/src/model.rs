@@ -79,12 +79,17 @@ fn go_on(control: &Control) -> kepflow::Result<()> {
 #[pymethods]
 impl Model {
     #[new]
-    fn new(environment: &Environment, keywords: &Bound<'_, PyDict>, watch: &Bound<'_, PyAny>) -> PyResult<Self> {
+    fn new(
+        environment: &Environment,
+        keywords: &Bound<'_, PyDict>,
+        watch: &Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
         let first = Failure::default();
         let call = arguments::call("gflownet", &[], keywords, &first)?;
         let failure = Arc::new(Mutex::new(first.clone()));
         let current = failure.clone();
-        let ready = environment.reporting_to(move || current.lock().unwrap_or_else(PoisonError::into_inner).clone());
+        let ready =
+            environment.reporting_to(move || current.lock().unwrap_or_else(PoisonError::into_inner).clone());
         let model = job::run(watch, &first, move |_| call.gflownet(&ready))?;
         Ok(Self { model: Arc::new(Mutex::new(model)), failure, words: environment.words() })
     }
@@ -94,7 +99,8 @@ impl Model {
         self.run(watch, |model, _| {
             let (steps, trajectories, log_z) = (model.steps(), model.trajectories(), model.log_z());
             let settings = model.settings();
-            Ok(json!({"settings": settings, "steps": steps, "trajectories": trajectories, "log_z": log_z}).to_string())
+            Ok(json!({"settings": settings, "steps": steps, "trajectories": trajectories, "log_z": log_z})
+                .to_string())
         })
     }
 
@@ -118,7 +124,13 @@ impl Model {
     }
 
     /// Each step's metrics, as JSON.
-    fn train_on(&self, objects: Vec<State>, share: f64, steps: usize, watch: &Bound<'_, PyAny>) -> PyResult<String> {
+    fn train_on(
+        &self,
+        objects: Vec<State>,
+        share: f64,
+        steps: usize,
+        watch: &Bound<'_, PyAny>,
+    ) -> PyResult<String> {
         self.run(watch, move |model, control| {
             let mut metrics = Vec::new();
             while metrics.len() < steps {
@@ -130,7 +142,10 @@ impl Model {
     }
 
     /// One step: its metrics as JSON, its objects, their losses, and how many the policy drew.
-    fn step<'py>(&self, watch: &Bound<'py, PyAny>) -> PyResult<(String, Objects<'py>, Bound<'py, PyAny>, usize)> {
+    fn step<'py>(
+        &self,
+        watch: &Bound<'py, PyAny>,
+    ) -> PyResult<(String, Objects<'py>, Bound<'py, PyAny>, usize)> {
         let batch = self.run(watch, |model, _| {
             let mut seen = None;
             model.train_watched(1, |batch| {
@@ -140,14 +155,23 @@ impl Model {
             Ok(seen.expect("a step shows its batch"))
         })?;
         let py = watch.py();
-        Ok((json!(batch.metrics).to_string(), self.objects(py, &batch.objects)?, array(py, &batch.losses)?, batch.drawn))
+        Ok((
+            json!(batch.metrics).to_string(),
+            self.objects(py, &batch.objects)?,
+            array(py, &batch.losses)?,
+            batch.drawn,
+        ))
     }
 
     fn sample<'py>(&self, count: usize, seed: u64, watch: &Bound<'py, PyAny>) -> PyResult<Objects<'py>> {
         self.objects(watch.py(), &self.run(watch, move |model, _| model.sample(count, seed))?)
     }
 
-    fn log_probabilities<'py>(&self, objects: Vec<State>, watch: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    fn log_probabilities<'py>(
+        &self,
+        objects: Vec<State>,
+        watch: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         array(watch.py(), &self.run(watch, move |model, _| model.log_probabilities(&objects))?)
     }
 
@@ -158,7 +182,8 @@ impl Model {
         seed: u64,
         watch: &Bound<'_, PyAny>,
     ) -> PyResult<(f64, f64)> {
-        let found = self.run(watch, move |model, _| model.estimate_log_probability(&object, trajectories, seed))?;
+        let found =
+            self.run(watch, move |model, _| model.estimate_log_probability(&object, trajectories, seed))?;
         Ok((found.value, found.stderr))
     }
 
@@ -173,12 +198,18 @@ impl Model {
 
 /// How many states were checked, and whether those are all.
 #[pyfunction]
-pub fn check(environment: &Environment, device: Option<String>, watch: &Bound<'_, PyAny>) -> PyResult<(usize, bool)> {
+pub fn check(
+    environment: &Environment,
+    device: Option<String>,
+    watch: &Bound<'_, PyAny>,
+) -> PyResult<(usize, bool)> {
     let failure = Failure::default();
     let ready = environment.reporting_to({
         let failure = failure.clone();
         move || failure.clone()
     });
-    let checked = job::run(watch, &failure, move |_| gflownet::check(&kepflow::cli::device(device.as_deref())?, &ready))?;
+    let checked = job::run(watch, &failure, move |_| {
+        gflownet::check(&kepflow::cli::device(device.as_deref())?, &ready)
+    })?;
     Ok((checked.states, checked.exhaustive))
 }

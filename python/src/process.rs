@@ -4,12 +4,17 @@
 //! first. The work of a device that was lost cannot be waited for, so then those destructors are skipped.
 
 use std::ffi::OsString;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::thread::{self, ThreadId};
 
 use kepflow::{Control, DeviceFault, cli};
+use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
 
 use crate::job::TICK;
+
+/// The thread that is ending the interpreter.
+static CLOSER: OnceLock<ThreadId> = OnceLock::new();
 
 /// Each running job, with the id of its process: one that was forked has none of its parent's threads.
 fn jobs() -> MutexGuard<'static, Vec<(u32, Weak<Control>)>> {
@@ -19,7 +24,8 @@ fn jobs() -> MutexGuard<'static, Vec<(u32, Weak<Control>)>> {
     jobs
 }
 
-/// A job that [`close`] waits for, until this is dropped.
+/// A job that [`close`] waits for, until every clone is dropped.
+#[derive(Clone)]
 pub struct Running(Arc<Control>);
 
 impl Running {
@@ -34,9 +40,18 @@ impl Running {
     }
 }
 
+/// Ends a daemon thread's call once the interpreter is ending, which would otherwise kill the thread inside Rust's frames.
+pub fn check_open() -> PyResult<()> {
+    match CLOSER.get() {
+        Some(&closer) if closer != thread::current().id() => Err(PySystemExit::new_err(())),
+        _ => Ok(()),
+    }
+}
+
 /// Stops the jobs that are still running, and closes the devices.
 #[pyfunction]
 pub fn close(py: Python<'_>) -> PyResult<()> {
+    CLOSER.get_or_init(|| thread::current().id());
     loop {
         let running: Vec<_> = jobs().iter().filter_map(|(_, job)| job.upgrade()).collect();
         if running.is_empty() {
@@ -46,7 +61,7 @@ pub fn close(py: Python<'_>) -> PyResult<()> {
         for control in running {
             control.cancel();
         }
-        py.detach(|| std::thread::sleep(TICK));
+        py.detach(|| thread::sleep(TICK));
         py.check_signals()?;
     }
 }

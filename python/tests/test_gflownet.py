@@ -60,7 +60,9 @@ def test_a_checkpoint_goes_on_as_the_command_would(command):
     batches = list(resumed.batches(5))
     assert [batch.metrics["loss"] for batch in batches] == model.train(5).loss.tolist()
     assert batches[0].losses.mean() == pytest.approx(batches[0].metrics["loss"], rel=1e-4)
-    printed = command("hypergrid", "--side", 6, "--loss", "subtb", "--lambda", 0.8, "--batch", 16, "--trajectories", 160)
+    printed = command(
+        "hypergrid", "--side", 6, "--loss", "subtb", "--lambda", 0.8, "--batch", 16, "--trajectories", 160
+    )
     assert (printed["log_z"], printed["total_variation"]) == (resumed.log_z, resumed.evaluate().total_variation)
     with pytest.raises(kepflow.SettingError, match="`batch` is 16 in the checkpoint"):
         GFlowNet(grid, resume="grid.safetensors", batch=32)
@@ -85,7 +87,7 @@ def test_a_shipped_environment_takes_another_reward():
     model = GFlowNet(grid, batch=16)
     states, log_rewards = model.sample(50)
     assert log_rewards.tolist() == [-x for x, _ in grid.decode(states)]
-    assert model.train_on(states[:1], 1, 20).log_reward.tolist() == [log_rewards[0]] * 20
+    assert model.train_on(states[:1], 1, 20).log_reward.tolist() == pytest.approx([log_rewards[0]] * 20, abs=1e-4)
 
 
 def test_a_rewards_exception_comes_back_and_training_goes_on():

@@ -1,4 +1,5 @@
 import json
+import re
 import typing
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def test_chances_worked_out_by_hand(frame):
         ("sample", dict(method="flow", precision=0.03), "--method flow --precision 0.03"),
         ("solve", dict(all=True, limit=numpy.int64(7), max_chain="unlimited"), "--all --limit 7 --max-chain unlimited"),
         ("solve", dict(objective=["expected", "weight"], failure=0.3), "--objective expected,weight --failure 0.3"),
-        ("lottery", dict(rule="nash", exclude=["recipient:1"], by=None), "--rule nash --exclude recipient:1"),
+        ("lottery", dict(rule="nash", exclude=["recipient:R1"], by=None), "--rule nash --exclude recipient:R1"),
     ],
 )
 def test_a_job_gives_what_the_command_does(pool_file, command, name, keywords, arguments):
@@ -72,7 +73,10 @@ def test_a_match_run_needs_no_files_between_its_steps(pool_file, command):
     drawn = kepflow.draw(fair, seed="-4 2 6", csv="list.csv")
     assert drawn.document == command("draw", "lottery.json", "--seed", "-4 2 6")
     assert drawn.probability == fair.probabilities[drawn.number - 1]
-    assert drawn.plan.to_numpy().tolist() == pandas.read_csv("list.csv", dtype={"donor": str, "recipient": str}).values.tolist()
+    assert (
+        drawn.plan.to_numpy().tolist()
+        == pandas.read_csv("list.csv", dtype={"donor": str, "recipient": str}).values.tolist()
+    )
 
     failed = drawn.plan.iloc[0]
     again = kepflow.solve(pool, keep=drawn, exclude=f"arc:{failed.donor}:{failed.recipient}").plan
@@ -99,7 +103,7 @@ def test_shards_merge_into_the_whole_study(command):
 
 def test_compare_and_raw_draws():
     pools = kepflow.generate(count=2, pairs=12)
-    found = kepflow.compare(pools, methods=["mip", "random"], plans=10)
+    found = kepflow.compare(pools, methods=["optmip", "rand-greedy"], plans=10)
     assert found.pools.pool.tolist() == [1, 1, 2, 2] and found.methods.value_ratio[0] == 1
     optima = [pool["optimum"] for pool in found.document["pools"]]
     assert optima == [kepflow.solve(pool).optimum for pool in pools]
@@ -133,7 +137,20 @@ def test_a_pool_with_no_exchange_has_empty_tables(frame):
 def test_results_show_ids_as_text(frame):
     frame = frame.replace("r1", "<script>alert(1)</script>")
     fair = kepflow.lottery(frame)
-    shown = [fair, fair.pool, kepflow.sample(frame), kepflow.explain(frame), kepflow.solve(frame, exclude="recipient:r3")]
+    shown = [
+        fair,
+        fair.pool,
+        kepflow.sample(frame),
+        kepflow.explain(frame),
+        kepflow.solve(frame, exclude="recipient:r3"),
+    ]
     for result in shown:
         assert "&lt;script&gt;" in result._repr_html_() and "<script" not in result._repr_html_()
     assert repr(fair).startswith("Lottery(outcome='done', optimum=2")
+
+
+def test_the_manuals_examples_run(examples, monkeypatch, capsys):
+    monkeypatch.chdir(examples.parent)
+    blocks = re.findall(r"```python\n(.*?)```", Path("docs/python.md").read_text(), re.DOTALL)
+    exec("\n".join(blocks), {})
+    assert capsys.readouterr().out.startswith("101 done")

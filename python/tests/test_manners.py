@@ -86,7 +86,7 @@ def test_progress_shows_in_a_terminal_and_not_in_a_pipe(pool_file, python):
     script = f"import kepflow; kepflow.sample({str(pool_file)!r}, time_limit=1, **{ENDLESS})"
     assert python("-W", "ignore", "-c", script).stderr == ""
     ours, theirs = pty.openpty()
-    script = script.replace("time_limit=1", "time_limit=60")
+    script = script.replace("time_limit=1", "time_limit=20")
     with subprocess.Popen([sys.executable, "-c", script], stderr=theirs) as child:
         os.close(theirs)
         shown = b""
@@ -127,7 +127,6 @@ raise SystemExit(7)
     assert python("-c", script).returncode == 7
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_process_opens_its_own_device(pool_file, python):
     script = f"""
 import kepflow, multiprocessing

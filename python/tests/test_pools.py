@@ -14,7 +14,9 @@ def test_a_dataframe_is_read_like_its_csv(frame):
     pool, read = kepflow.Pool.from_dataframe(frame), kepflow.read_pool("pool.csv")
     assert pool.sha256 == read.sha256
     assert pool.arcs.score.tolist() == frame.score.tolist()
-    assert pool.recipients.set_index("recipient").centre.to_dict() == dict(r1="north", r2="north", r3="south", r4="south")
+    assert pool.recipients.set_index("recipient").centre.to_dict() == dict(
+        r1="north", r2="north", r3="south", r4="south"
+    )
     assert pool.donors.paired_recipient.tolist() == ["r1", "r2", "r3", "r4"]
 
 

@@ -72,7 +72,8 @@ pub struct Call {
 }
 
 impl Call {
-    /// A call of a command, or of `read`, which only reads a pool.
+    /// A call of a command, or of `read`, which only reads a pool. Calls of [`gflownet`](Self::gflownet) and
+    /// [`grid`](Self::hypergrid) end in methods of their own.
     ///
     /// # Errors
     /// If there is no such command.

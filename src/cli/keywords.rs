@@ -10,10 +10,15 @@ use kepflow::report::printable;
 use kepflow::{Error, Result};
 
 use super::args::ReadArgs;
+use super::hypergrid::GridArgs;
+use super::model_flags::Changes;
+use super::training_flags::TrainingArgs;
 use super::{Command, caller};
 
 /// A caller always gets the JSON, and has its own help.
 const NOT_KEYWORDS: [&str; 2] = ["json", "help"];
+/// A caller that makes a model says these things later, when it trains.
+const OF_A_RUN: [&str; 4] = ["trajectories", "plot", "curve", "out"];
 
 /// What can be called: each command, and some things that are of no use in a terminal.
 #[derive(Subcommand)]
@@ -25,6 +30,8 @@ pub enum Task {
         #[command(flatten)]
         reading: ReadArgs,
     },
+    Gflownet(Box<TrainingArgs<Changes>>),
+    Grid(GridArgs),
 }
 
 impl Task {
@@ -35,6 +42,9 @@ impl Task {
                 let pool = reading.pool(&path)?;
                 caller::reply(|reply| reply.pools = vec![pool]);
                 Ok(())
+            }
+            Self::Gflownet(_) | Self::Grid(_) => {
+                Err(Error::Setting("this call has a method of its own".into()))
             }
         }
     }
@@ -50,6 +60,12 @@ static GRAMMAR: LazyLock<clap::Command> = LazyLock::new(|| {
     let optional = |out: Arg| out.required(false).required_unless_present(Resettable::Reset);
     let mut grammar = Task::augment_subcommands(clap::Command::new("kepflow").arg(verbose))
         .no_binary_name(true)
+        .mut_subcommand("gflownet", |command| {
+            command.mut_args(|flag| {
+                let is_of_a_run = OF_A_RUN.contains(&flag.get_id().as_str());
+                flag.hide(is_of_a_run)
+            })
+        })
         .mut_subcommand("generate", |command| command.mut_arg("out", optional))
         .mut_subcommand("crossmatch", |command| command.mut_arg("out", optional));
     grammar.build();
@@ -75,7 +91,7 @@ pub struct Keyword {
 /// If there is no such command.
 pub fn keywords(command: &str) -> Result<Vec<Keyword>> {
     let mut keywords = Vec::new();
-    for (flag, long) in flags(self::command(command)?).filter(|(flag, _)| !flag.is_hide_set()) {
+    for (flag, long) in flags(self::command(command)?) {
         let mut help = flag.get_help().map(ToString::to_string).unwrap_or_default();
         if flag.get_num_args().is_some_and(|range| range.takes_values()) {
             let choices: Vec<_> =
@@ -99,7 +115,7 @@ pub(super) fn command(name: &str) -> Result<&'static clap::Command> {
 /// Each flag that is a keyword, with its long name.
 fn flags(command: &clap::Command) -> impl Iterator<Item = (&Arg, &str)> {
     let named = command.get_arguments().filter_map(|flag| Some((flag, flag.get_long()?)));
-    named.filter(|(_, long)| !NOT_KEYWORDS.contains(long))
+    named.filter(|(flag, long)| !flag.is_hide_set() && !NOT_KEYWORDS.contains(long))
 }
 
 /// The flag of a keyword. One that a language reserves, such as `lambda`, may have an underscore at its end.

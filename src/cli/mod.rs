@@ -22,6 +22,7 @@ mod keywords;
 mod lottery;
 mod mis;
 mod model_flags;
+mod models;
 mod opened;
 mod output;
 mod process;
@@ -45,7 +46,7 @@ use kepflow::{Error, Limit, Outcome};
 
 pub use self::call::{Argument, Call, Reply, in_keywords};
 pub use self::keywords::{Keyword, keywords};
-pub use self::opened::close_devices;
+pub use self::opened::{close_devices, device};
 pub use self::output::describe;
 pub use self::process::{driver_variables, hide_lost_device_panics};
 

@@ -14,7 +14,10 @@ fn devices() -> MutexGuard<'static, Devices> {
     DEVICES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The device of this name, or the best one.
+/// The device of this name, or the best one, which calls share.
+///
+/// # Errors
+/// As for [`Gpu::named`].
 pub fn device(name: Option<&str>) -> Result<Gpu> {
     let key = (std::process::id(), name.map(String::from));
     let mut devices = devices();
