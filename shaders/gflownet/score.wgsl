@@ -1,57 +1,51 @@
-// From the network's outputs to each step's scores, and from their gradients back through the network.
-// Rows are many, so each team here is of one.
+// From the network's outputs to each step's scores, and from their gradients back to those of the outputs.
 
 @group(0) @binding(2) var<storage, read_write> scores: array<Score>;
 @group(0) @binding(3) var<storage, read> score_gradients: array<Score>;
 @group(0) @binding(4) var<storage, read_write> log_probabilities: array<f32>;
+@group(0) @binding(5) var<storage, read_write> whole_batch: array<Trajectory>;
 
-// One invocation per trajectory, and per step and action.
+// One invocation per trajectory and step: the parents of the state that the step reaches.
 @compute @workgroup_size(LANES)
 fn list_parents(@builtin(global_invocation_id) invocation: vec3u, @builtin(workgroup_id) group: vec3u) {
     let id = dispatch_place(invocation, group);
     if id.x >= args.batch { return; }
-    let step = id.y / ACTIONS;
-    let action = id.y % ACTIONS;
-    let row = parent_row(step, action, id.x);
-    var live = false;
+    let step = id.y;
+    var found = 0u;
     if step < trajectories[id.x].length {
         let state = rows[(step + 1u) * args.batch + id.x].state;
-        live = can_undo(state, action);
-        if live { rows[row].state = undo(state, action); }
+        for (var backward = 0u; backward < BACKWARD_ACTIONS; backward++) {
+            if can_undo(state, backward) {
+                let row = parent_row(step, min(found, args.parents - 1u), id.x);
+                rows[row] = Row(parent_along(state, backward), forward_action(state, backward), 1u, 0.0, 0u);
+                found++;
+            }
+        }
     }
-    rows[row].action = action;
-    rows[row].live = u32(live);
-}
-
-// One invocation per row, from row `start` x batch on.
-@compute @workgroup_size(GROUP)
-fn evaluate_rows(@builtin(global_invocation_id) invocation: vec3u, @builtin(workgroup_id) group: vec3u) {
-    let id = dispatch_place(invocation, group);
-    if id.x >= args.batch { return; }
-    let row = (args.start + id.y) * args.batch + id.x;
-    if rows[row].live == 1u { network_forward(row, rows[row].state); }
+    for (var place = found; place < args.parents; place++) { rows[parent_row(step, place, id.x)].live = 0u; }
+    report_faults(id.x, select(0u, TOO_MANY_PARENTS, found > args.parents));
 }
 
 // One invocation per row: log P_F of every action. Those of the illegal ones mean nothing.
 @compute @workgroup_size(LANES)
 fn list_probabilities(@builtin(global_invocation_id) invocation: vec3u, @builtin(workgroup_id) group: vec3u) {
-    let id = dispatch_place(invocation, group);
-    if id.x >= args.batch { return; }
-    let row = id.y * args.batch + id.x;
+    let row = dispatch_place(invocation, group).x;
+    if row >= args.end { return; }
     let softmax = forward_softmax(row, rows[row].state);
     for (var action = 0u; action < ACTIONS; action++) {
         log_probabilities[row * ACTIONS + action] = (output(row, action) - softmax.best) - log(softmax.sum);
     }
+    report_faults(0u, 0u);
 }
 
 // One invocation per trajectory and state.
-@compute @workgroup_size(LANES)
+@compute @workgroup_size(GROUP)
 fn score_steps(@builtin(global_invocation_id) invocation: vec3u, @builtin(workgroup_id) group: vec3u) {
-    let id = dispatch_place(invocation, group);
-    if id.x >= args.batch { return; }
-    let step = id.y;
-    let row = step * args.batch + id.x;
-    let length = trajectories[id.x].length;
+    let row = place_in_list(dispatch_place(invocation, group));
+    let step = row / args.batch;
+    let me = row % args.batch;
+    if step > STEPS { return; }
+    let length = trajectories[me].length;
     // The last state matters only to a learned backward policy.
     rows[row].live = u32(step < length + LEARNS_BACKWARD);
     if step >= length { return; }
@@ -59,78 +53,78 @@ fn score_steps(@builtin(global_invocation_id) invocation: vec3u, @builtin(workgr
     let state = rows[row].state;
     let action = rows[row].action;
     let next = row + args.batch;
+    let reached = rows[next].state;
+    let backward = backward_action(reached, action);
+    rows[row].undone = backward;
     let softmax = forward_softmax(row, state);
     var score = Score(output(row, action), softmax_log_sum(softmax), softmax.best, 0.0, 0.0, 0.0, rows[row].log_drawn);
-    score.log_back = backward_logit(next, action) - softmax_log_sum(backward_softmax(next, rows[next].state));
-    if FLOWS == LOG_Z_ONLY { score.log_flow = parameter(LOG_Z).x; }
+    score.log_back = backward_logit(next, backward) - softmax_log_sum(backward_softmax(next, reached));
+    if FLOWS == LOG_Z_ONLY && step == 0u { score.log_flow = parameter(LOG_Z).x; }
     if FLOWS == STATE_FLOWS { score.log_flow = output(row, FLOW_OUTPUT); }
     if FLOWS == FORWARD_LOOKING { score.log_flow = output(row, FLOW_OUTPUT) + args.beta * log_reward(state); }
-    if FLOWS == EDGE_FLOWS && args.parents == 1u {
+    if FLOWS == EDGE_FLOWS && args.parents > 0u {
         var inflow = Softmax();
-        for (var other = 0u; other < ACTIONS; other++) {
-            let parent = parent_row(step, other, id.x);
-            if rows[parent].live == 1u { softmax_add(&inflow, output(parent, other), 1.0); }
+        for (var place = 0u; place < args.parents; place++) {
+            let parent = parent_row(step, place, me);
+            if rows[parent].live == 0u { break; }
+            softmax_add(&inflow, output(parent, rows[parent].action), 1.0);
         }
         score.log_inflow = softmax_log_sum(inflow);
     }
     scores[row] = score;
+    report_faults(me, select(0u, NOT_UNDONE, backward == NO_ACTION));
 }
 
 fn set_delta(row: u32, index: u32, delta: f32) {
-    deltas[layer_at(row, DEPTH) + index / 4u][index % 4u] = delta;
+    deltas[layer_at(row, DEPTH) + index / 4u][index % 4u] = args.weight * delta;
 }
 
-fn output_deltas(row: u32, level: u32, trajectory: u32) {
-    for (var i = 0u; i < OUTPUTS; i++) { deltas[layer_at(row, DEPTH) + i] = vec4f(); }
+// One invocation per listed row: the deltas of its outputs. Those of an output that is not in use stay at 0.
+@compute @workgroup_size(GROUP)
+fn output_deltas(@builtin(global_invocation_id) invocation: vec3u, @builtin(workgroup_id) group: vec3u) {
+    let place = place_in_list(dispatch_place(invocation, group));
+    if place >= listed[0] { return; }
+    let row = listed[place + 1u];
+    let level = row / args.batch;
     let state = rows[row].state;
     let taken = rows[row].action;
-    if FLOWS == EDGE_FLOWS && level > STEPS {
-        let at = (level - STEPS - 1u) / ACTIONS * args.batch + trajectory;
-        set_delta(row, taken, score_gradients[at].log_inflow * exp(output(row, taken) - scores[at].log_inflow));
-        return;
+    let leaves = level < STEPS && taken != NO_ACTION;
+
+    var slopes = Score();
+    var log_sum = 0.0;
+    if leaves {
+        slopes = score_gradients[row];
+        log_sum = scores[row].log_sum;
+    } else if FLOWS == EDGE_FLOWS && level > STEPS {
+        let at = (level - STEPS - 1u) / args.parents * args.batch + row % args.batch;
+        slopes.logit = score_gradients[at].log_inflow * exp(output(row, taken) - scores[at].log_inflow);
     }
-    if taken != NO_ACTION {
-        let slopes = score_gradients[row];
-        for (var action = 0u; action < ACTIONS; action++) {
-            if allows(state, action) {
-                let share = exp(output(row, action) - scores[row].log_sum);
-                set_delta(row, action, slopes.log_sum * share + select(0.0, slopes.logit, action == taken));
+    for (var action = 0u; action < ACTIONS; action++) {
+        var delta = select(0.0, slopes.logit, action == taken);
+        if leaves && allows(state, action) { delta += slopes.log_sum * exp(output(row, action) - log_sum); }
+        set_delta(row, action, delta);
+    }
+    if FLOWS == STATE_FLOWS || FLOWS == FORWARD_LOOKING { set_delta(row, FLOW_OUTPUT, slopes.log_flow); }
+
+    if LEARNS_BACKWARD == 1u {
+        let before = row - min(level, 1u) * args.batch;
+        let came_by = rows[before].undone;
+        let slope = score_gradients[before].log_back;
+        let backward_log_sum = backward_logit(row, came_by) - scores[before].log_back;
+        for (var backward = 0u; backward < BACKWARD_ACTIONS; backward++) {
+            var delta = 0.0;
+            if level > 0u && can_undo(state, backward) {
+                delta = slope * (f32(backward == came_by) - exp(backward_logit(row, backward) - backward_log_sum));
             }
-        }
-        if FLOWS == STATE_FLOWS || FLOWS == FORWARD_LOOKING { set_delta(row, FLOW_OUTPUT, slopes.log_flow); }
-    }
-    if LEARNS_BACKWARD == 1u && level > 0u {
-        let before = row - args.batch;
-        let came_by = rows[before].action;
-        let log_sum = backward_logit(row, came_by) - scores[before].log_back;
-        for (var action = 0u; action < ACTIONS; action++) {
-            if can_undo(state, action) {
-                let share = exp(backward_logit(row, action) - log_sum);
-                set_delta(row, ACTIONS + action, score_gradients[before].log_back * (f32(action == came_by) - share));
-            }
+            set_delta(row, ACTIONS + backward, delta);
         }
     }
+    report_faults(row % args.batch, 0u);
 }
 
-// One invocation per row: the deltas of its outputs. Unless LAYERS_APART, it goes on through the hidden layers.
-@compute @workgroup_size(GROUP)
-fn backward_rows(@builtin(global_invocation_id) invocation: vec3u, @builtin(workgroup_id) group: vec3u) {
-    let id = dispatch_place(invocation, group);
-    if id.x >= args.batch { return; }
-    // Early steps have the most live rows. A prime deals the steps evenly to a software driver's threads.
-    let level = id.y * 65537u % (args.end / args.batch);
-    let row = level * args.batch + id.x;
-    if rows[row].live == 0u { return; }
-    output_deltas(row, level, id.x);
-    if LAYERS_APART == 1u { return; }
-    for (var layer = DEPTH; layer > 0u; layer--) {
-        for (var first = 0u; first < WIDTH; first += TILE) { network_backward(row, layer, first); }
-    }
-}
-
-// One invocation per row and tile of a hidden layer's deltas.
-@compute @workgroup_size(GROUP)
-fn backward_layer(@builtin(global_invocation_id) invocation: vec3u, @builtin(workgroup_id) group: vec3u) {
-    let id = dispatch_place(invocation, group);
-    if id.x < args.end && rows[id.x].live == 1u { network_backward(id.x, args.layer, id.y * TILE); }
+// One invocation per trajectory: puts a part's results in their place in the whole batch.
+@compute @workgroup_size(LANES)
+fn keep_part(@builtin(global_invocation_id) invocation: vec3u, @builtin(workgroup_id) group: vec3u) {
+    let me = dispatch_place(invocation, group).x;
+    if me < args.batch { whole_batch[args.offset + me] = trajectories[me]; }
 }

@@ -1,5 +1,6 @@
 // Trajectories, forward from the initial state and backward from given objects. One team per trajectory.
-// A dispatch covers a range of steps, and leaves its state for the next.
+// A dispatch covers a range of steps, and leaves its state for the next. If the network runs apart, that is a
+// single step, after an empty range that sets out the first row.
 
 struct Walker {
     state: State,
@@ -12,10 +13,29 @@ struct Walker {
 @group(0) @binding(3) var<storage, read_write> words: array<u32>;
 @group(0) @binding(4) var<storage, read_write> appraisals: array<Appraisal>;
 
+fn word_place(word: u32, trajectory: u32) -> u32 {
+    return word * args.capacity + args.offset + trajectory;
+}
+
 fn object_of(trajectory: u32) -> State {
     var state: State;
-    for (var word = 0u; word < WORDS; word++) { state[word] = words[word * args.batch + trajectory]; }
+    for (var word = 0u; word < STATE_WORDS; word++) { state[word] = words[word_place(word, trajectory)]; }
     return state;
+}
+
+// Leaves the walker for the next dispatch and, if the network runs apart, its state for that.
+fn pause(me: u32, walker: Walker, faults: u32) {
+    if args.apart == 1u && args.end <= STEPS {
+        rows[args.end * args.batch + me].state = walker.state;
+        rows[args.end * args.batch + me].live = walker.live;
+    }
+    walkers[me] = walker;
+    trajectories[me].faults = faults | select(CUT_SHORT, 0u, loops_ran_whole(args.end)) | select(0u, BAD_FEATURE, met_bad_feature);
+}
+
+// Whether this dispatch starts the walk.
+fn is_first_leg() -> bool {
+    return args.start == 0u && (args.apart == 0u || args.end == 0u);
 }
 
 struct Choice {
@@ -70,21 +90,24 @@ fn walk_forward(@builtin(global_invocation_id) invocation: vec3u, @builtin(workg
     let team = team_join(dispatch_place(invocation, group).x);
     if team_agrees(team >= args.count) { return; }
     let me = args.first + team;
-    let key = fork(args.key, me);
+    let key = fork(args.key, args.offset + me);
     let draws = team < args.drawn;
     var walker = walkers[me];
-    var faults = select(trajectories[me].faults, 0u, draws && args.start == 0u);
-    if args.start == 0u { walker = Walker(initial(), 1u, walker.undone); }
+    var faults = select(trajectories[me].faults, 0u, draws && is_first_leg());
+    if is_first_leg() { walker = Walker(with_condition(initial(), object_of(me)), 1u, walker.undone); }
 
     let given = dispatch_args(group);
     for (var step = given.start; step < given.end; step++) {
         if team_agrees(walker.live == 0u) { break; }
         let row = step * args.batch + me;
-        network_forward(row, walker.state);
+        if given.apart == 0u { network_forward(row, walker.state, 0u); }
         var choice = Choice(NO_ACTION, 0.0);
         if team_agrees(!is_final(walker.state)) {
-            choice = choose(row, walker.state, key, step);
-            if !draws { choice = Choice(rows[(max(walker.undone, step + 1u) - 1u - step) * args.batch + me].undone, 0.0); }
+            if team_agrees(draws) {
+                choice = choose(row, walker.state, key, step);
+            } else {
+                choice.action = rows[(max(walker.undone, step + 1u) - 1u - step) * args.batch + me].undone;
+            }
             if step == STEPS { faults |= TOO_LONG; }
             if choice.action == NO_ACTION { faults |= DEAD_END; }
             if !draws && (step >= walker.undone || !allows(walker.state, choice.action)) { faults |= NOT_REACHED; }
@@ -96,22 +119,21 @@ fn walk_forward(@builtin(global_invocation_id) invocation: vec3u, @builtin(workg
             rows[row].log_drawn = choice.log_probability;
             trajectories[me].length = step;
         }
-        if choice.action == NO_ACTION { walker.live = 0u; } else { walker.state = apply(walker.state, choice.action); }
+        if choice.action == NO_ACTION { walker.live = 0u; } else { walker.state = child_along(walker.state, choice.action); }
     }
 
     team_storage_barrier();
     if team_member == 0u {
         if args.end > STEPS {
             for (var word = 0u; word < WORDS; word++) {
-                if !draws && words[word * args.batch + me] != walker.state[word] { faults |= NOT_REACHED; }
-                words[word * args.batch + me] = walker.state[word];
+                if !draws && words[word_place(word, me)] != walker.state[word] { faults |= NOT_REACHED; }
+                words[word_place(word, me)] = walker.state[word];
             }
             let reward = log_reward(walker.state);
-            appraisals[me] = Appraisal(-reward, 1u);
+            appraisals[args.offset + me] = Appraisal(-reward, 1u);
             trajectories[me].log_reward = args.beta * (reward - args.centre) - args.shift;
         }
-        walkers[me] = walker;
-        trajectories[me].faults = faults | select(CUT_SHORT, 0u, loops_ran_whole(args.end));
+        pause(me, walker, faults);
     }
 }
 
@@ -121,35 +143,32 @@ fn walk_backward(@builtin(global_invocation_id) invocation: vec3u, @builtin(work
     let team = team_join(dispatch_place(invocation, group).x);
     if team_agrees(team >= args.count) { return; }
     let me = args.first + team;
-    let key = fork(args.key, me);
+    let key = fork(args.key, args.offset + me);
     var walker = walkers[me];
-    var faults = select(trajectories[me].faults, 0u, args.start == 0u);
-    if args.start == 0u { walker = Walker(object_of(me), 1u, 0u); }
+    var faults = select(trajectories[me].faults, 0u, is_first_leg());
+    if is_first_leg() { walker = Walker(object_of(me), 1u, 0u); }
 
     let given = dispatch_args(group);
     for (var step = given.start; step < given.end; step++) {
         if team_agrees(walker.live == 0u) { break; }
         let row = step * args.batch + me;
-        if LEARNS_BACKWARD == 1u { network_forward(row, walker.state); }
+        if LEARNS_BACKWARD == 1u && given.apart == 0u { network_forward(row, walker.state, ACTIONS / 4u); }
         var part = TeamPart(Softmax(), Softmax(), NO_ACTION);
-        for (var action = team_member; action < ACTIONS; action += TEAM) {
+        for (var action = team_member; action < BACKWARD_ACTIONS; action += TEAM) {
             if can_undo(walker.state, action) {
                 let offered = TeamPart(Softmax(backward_logit(row, action), 1.0), Softmax(0.0, 1.0), action);
-                part = team_offer(part, offered, uniform_at(key, step * ACTIONS + action));
+                part = team_offer(part, offered, uniform_at(key, step * BACKWARD_ACTIONS + action));
             }
         }
         if TEAM > 1u { team_key = fork(key.yx, step); }
-        let chosen = team_merge(part, ACTIONS).chosen;
+        let chosen = team_merge(part, BACKWARD_ACTIONS).chosen;
         if chosen == NO_ACTION || step == STEPS {
             walker.live = 0u;
         } else {
-            if team_member == 0u { rows[row].undone = chosen; }
-            walker = Walker(undo(walker.state, chosen), 1u, step + 1u);
+            if team_member == 0u { rows[row].undone = forward_action(walker.state, chosen); }
+            walker = Walker(parent_along(walker.state, chosen), 1u, step + 1u);
         }
     }
     team_storage_barrier();
-    if team_member == 0u {
-        walkers[me] = walker;
-        trajectories[me].faults = faults | select(CUT_SHORT, 0u, loops_ran_whole(args.end));
-    }
+    if team_member == 0u { pause(me, walker, faults); }
 }

@@ -1,10 +1,10 @@
-// A perceptron with DEPTH hidden leaky ReLU layers, forward beside backward, on one row at a time.
+// A perceptron with DEPTH hidden leaky ReLU layers, forward on one row at a time.
 //
 // Layer 0 reads a few features; the others are dense. Sizes are in vec4s, and are multiples of 4. A layer's
 // parameters are its weights, input by input, then its bias; a dense layer holds its weights as 4 x 4 blocks.
 //
-// A team shares a row's forward pass, and each member computes TILE vec4s of outputs at a time. If a layer has fewer
-// outputs than that keeps busy, the members split its inputs too, and add their sums.
+// A team shares a row's forward pass, and each member computes TILE vec4s of outputs at a time, which is 1 or 4. If a
+// layer has fewer outputs than that keeps busy, the members split its inputs too, and add their sums.
 
 // The slope below 0. Without it, narrow layers lose units for good at the learning rates that train fastest.
 const LEAK = 0.1;
@@ -29,11 +29,11 @@ fn layer_size(layer: u32) -> u32 {
 // In vec4s.
 fn layer_start(layer: u32) -> u32 {
     if layer == 0u { return 0u; }
-    return (FEATURES + 1u) * WIDTH + (layer - 1u) * (4u * WIDTH + 1u) * WIDTH;
+    return (INPUTS + 1u) * WIDTH + (layer - 1u) * (4u * WIDTH + 1u) * WIDTH;
 }
 
 fn layer_bias(layer: u32) -> u32 {
-    return layer_start(layer) + select(4u * WIDTH, FEATURES, layer == 0u) * layer_size(layer);
+    return layer_start(layer) + select(4u * WIDTH, INPUTS, layer == 0u) * layer_size(layer);
 }
 
 fn parameter(index: u32) -> vec4f {
@@ -50,13 +50,33 @@ fn team_activation(row: u32, layer: u32, vector: u32) -> vec4f {
     return activations[layer_at(row, layer) + vector];
 }
 
-fn activate(row: u32, layer: u32, first: u32, sums: ptr<function, array<vec4f, TILE>>) {
-    for (var k = 0u; k < TILE; k++) {
-        let sum = (*sums)[k] + parameter(layer_bias(layer) + first + k);
-        let activation = select(max(sum, LEAK * sum), sum, layer == DEPTH);
-        activations[layer_at(row, layer) + first + k] = activation;
-        if TEAM_HOLDS_ROW == 1u { team_row[layer * WIDTH + first + k] = activation; }
+fn activate(row: u32, layer: u32, vector: u32, products: vec4f) {
+    let sum = products + parameter(layer_bias(layer) + vector);
+    let activation = select(max(sum, LEAK * sum), sum, layer == DEPTH);
+    activations[layer_at(row, layer) + vector] = activation;
+    if TEAM_HOLDS_ROW == 1u { team_row[layer * WIDTH + vector] = activation; }
+}
+
+fn activate_tile(row: u32, layer: u32, first: u32, sums: mat4x4f) {
+    activate(row, layer, first, sums[0]);
+    if TILE == 4u {
+        activate(row, layer, first + 1u, sums[1]);
+        activate(row, layer, first + 2u, sums[2]);
+        activate(row, layer, first + 3u, sums[3]);
     }
+}
+
+// One tile of layer 0.
+fn first_layer(row: u32, state: State, first: u32) {
+    var sums = mat4x4f();
+    for (var slot = 0u; slot < INPUT_SLOTS; slot++) {
+        let input = network_input(state, slot);
+        let weights = input.index * layer_size(0u) + first;
+        if input.value != 0.0 {
+            if TILE == 4u { sums += parameters[weights / 4u] * input.value; } else { sums[0] += parameter(weights) * input.value; }
+        }
+    }
+    activate_tile(row, 0u, first, sums);
 }
 
 fn team_end_layer() {
@@ -64,16 +84,9 @@ fn team_end_layer() {
     team_barrier();
 }
 
-fn network_forward(row: u32, state: State) {
-    for (var first = team_member * TILE; first < layer_size(0u); first += TEAM * TILE) {
-        var sums = array<vec4f, TILE>();
-        for (var slot = 0u; slot < SLOTS; slot++) {
-            let input = feature(state, slot);
-            let weights = min(input.index, FEATURES - 1u) * layer_size(0u) + first;
-            for (var k = 0u; k < TILE; k++) { sums[k] += parameter(weights + k) * input.value; }
-        }
-        activate(row, 0u, first, &sums);
-    }
+// Outputs before the vec4 `wanted` may be left out.
+fn network_forward(row: u32, state: State, wanted: u32) {
+    for (var first = team_member * TILE; first < layer_size(0u); first += TEAM * TILE) { first_layer(row, state, first); }
     team_end_layer();
     for (var layer = 1u; layer <= DEPTH; layer++) {
         let size = layer_size(layer);
@@ -81,14 +94,19 @@ fn network_forward(row: u32, state: State) {
         let across = select(TEAM_ACROSS_HIDDEN, TEAM_ACROSS_OUTPUTS, layer == DEPTH);
         let splits = min(TEAM / across, TEAM_MOST_SPLITS);
         let split = team_member / across;
-        for (var tile = 0u; tile * across * TILE < size; tile++) {
+        for (var tile = select(0u, wanted / (across * TILE), layer == DEPTH); tile * across * TILE < size; tile++) {
             let first = (tile * across + team_member % across) * TILE;
-            var sums = array<vec4f, TILE>();
+            var sums = mat4x4f();
             if TEAM == 1u || (first < size && split < splits) {
                 for (var i = split; i < WIDTH; i += splits) {
                     let input = team_activation(row, layer - 1u, i);
                     let weights = layer_start(layer) / 4u + i * size + first;
-                    for (var k = 0u; k < TILE; k++) { sums[k] += parameters[weights + k] * input; }
+                    sums[0] += parameters[weights] * input;
+                    if TILE == 4u {
+                        sums[1] += parameters[weights + 1u] * input;
+                        sums[2] += parameters[weights + 2u] * input;
+                        sums[3] += parameters[weights + 3u] * input;
+                    }
                 }
             }
             // A layer that is split has one tile, of one vec4.
@@ -99,27 +117,13 @@ fn network_forward(row: u32, state: State) {
                     for (var other = 1u; other < splits; other++) { sums[0] += team_sums[other * across + team_member]; }
                 }
             }
-            if TEAM == 1u || (first < size && split == 0u) { activate(row, layer, first, &sums); }
+            if TEAM == 1u || (first < size && split == 0u) { activate_tile(row, layer, first, sums); }
         }
         team_end_layer();
     }
 }
 
-// From the deltas of a layer to TILE vec4s of those of the layer before.
-fn network_backward(row: u32, layer: u32, first: u32) {
-    let size = layer_size(layer);
-    var sums = array<vec4f, TILE>();
-    for (var o = 0u; o < size; o++) {
-        let delta = deltas[layer_at(row, layer) + o];
-        let weights = layer_start(layer) / 4u + first * size + o;
-        for (var k = 0u; k < TILE; k++) { sums[k] += delta * parameters[weights + k * size]; }
-    }
-    for (var k = 0u; k < TILE; k++) {
-        let at = layer_at(row, layer - 1u) + first + k;
-        deltas[at] = select(LEAK * sums[k], sums[k], activations[at] > vec4f());
-    }
-}
-
 fn output(row: u32, index: u32) -> f32 {
-    return team_activation(row, DEPTH, index / 4u)[index % 4u];
+    if TEAM_HOLDS_ROW == 1u { return team_row[DEPTH * WIDTH + index / 4u][index % 4u]; }
+    return activations[layer_at(row, DEPTH) + index / 4u][index % 4u];
 }

@@ -34,8 +34,10 @@ pub struct FitReport {
     log_z: f64,
     pub true_log_z: Option<f64>,
     total_variation: Option<f64>,
+    jensen_shannon: Option<f64>,
     modes: Option<usize>,
     modes_found: Option<usize>,
+    not_learned: Option<String>,
     trajectories: u64,
     seconds: f64,
     training_seconds: f64,
@@ -68,17 +70,23 @@ impl FitArgs {
         };
         let mut session = outputs.session(outputs.control());
         let goal = FitGoal { trajectories: training.trajectories, evaluate, evaluate_every, until };
-        let Fit { outcome, evaluation, .. } = model.fit(&mut session, &goal)?;
+        let Fit { outcome, evaluation, not_learned, .. } = model.fit(&mut session, &goal)?;
 
         let total_variation = evaluation.as_ref().map(|evaluation| evaluation.total_variation);
         if outcome.is_done() && until.zip(total_variation).is_some_and(|(until, reached)| reached > until) {
             tell("the total variation of --until was not reached; raise --trajectories");
+        }
+        let warning = not_learned.map(|sign| sign.to_string());
+        if let Some(warning) = &warning {
+            tell(warning);
         }
         let report = FitReport {
             outcome,
             log_z: model.log_z(),
             true_log_z: evaluation.as_ref().map(|evaluation| evaluation.log_z),
             total_variation,
+            jensen_shannon: evaluation.as_ref().map(|evaluation| evaluation.jensen_shannon),
+            not_learned: warning,
             modes: evaluation.as_ref().map(|evaluation| evaluation.modes),
             modes_found: evaluation.as_ref().map(|evaluation| evaluation.modes_found),
             trajectories: model.trajectories(),

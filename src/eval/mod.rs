@@ -1,9 +1,11 @@
 //! Statistics on the host.
 
+mod correlation;
 mod importance;
 mod throughput;
 mod transport;
 
+pub use correlation::Correlation;
 pub(crate) use importance::{Importance, WeightHistogram, WeightedSums};
 pub use throughput::Throughput;
 pub use transport::{Order, WeightedPoint, wasserstein};
@@ -15,6 +17,14 @@ pub struct Estimate {
     pub value: f64,
     /// Its standard error.
     pub stderr: f64,
+}
+
+impl Estimate {
+    /// The mean of two or more independent draws.
+    pub(crate) fn mean_of(draws: &[f64]) -> Self {
+        use statrs::statistics::Statistics;
+        Self { value: draws.mean(), stderr: (draws.variance() / draws.len() as f64).sqrt() }
+    }
 }
 
 /// log(sum of exp), safe for any size.

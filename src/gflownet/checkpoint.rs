@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, GFlowNet, RewardScale, Settings};
+use super::{CustomLoss, Definition, Environment, GFlowNet, RewardScale, Settings};
 use crate::error::require;
 use crate::train::{self, Metadata};
 use crate::{Destination, Gpu, Result};
@@ -21,6 +21,31 @@ pub(crate) struct Run {
     log_z: f64,
     #[serde(default)]
     scale: RewardScale,
+    /// The environment's sizes and constants, so that a difference can be named.
+    #[serde(default)]
+    constants: Vec<(String, usize)>,
+    /// The file of a user's own loss.
+    #[serde(default)]
+    custom_loss: Option<String>,
+}
+
+impl Run {
+    /// How an environment whose fingerprint is not the run's differs, if that is known.
+    fn difference(&self, definition: &Definition) -> Option<String> {
+        let present = definition.all_constants();
+        let value = |constants: &[(String, usize)], name: &str| {
+            let found = constants.iter().find(|constant| constant.0 == name);
+            found.map_or("not set".into(), |constant| constant.1.to_string())
+        };
+        let differences = self
+            .constants
+            .iter()
+            .chain(&present)
+            .map(|(name, _)| (name.escape_debug(), value(&self.constants, name), value(&present, name)));
+        let first = differences.into_iter().find(|(_, before, now)| before != now);
+        let named = first.map(|(name, before, now)| format!("{name} was {before}, and is now {now}"));
+        (!self.constants.is_empty()).then(|| named.unwrap_or("the table `data` has changed".into()))
+    }
 }
 
 impl Metadata for Run {
@@ -75,6 +100,8 @@ impl GFlowNet {
             steps: self.steps(),
             log_z: self.log_z,
             scale: self.scale,
+            constants: definition.all_constants(),
+            custom_loss: self.custom_loss.as_ref().map(|loss| loss.file.clone()),
         });
         checkpoint.store.save(&mut self.stream, &self.network.parameters, Some(&self.trainer.adam))?;
         if let Some(replay) = &self.replay {
@@ -92,14 +119,49 @@ impl GFlowNet {
     pub fn resume(
         gpu: &Gpu,
         environment: &(impl Environment + ?Sized),
+        checkpoint: &Checkpoint,
+    ) -> Result<Self> {
+        Self::restore(gpu, environment, checkpoint, None)
+    }
+
+    /// The same, for a run that [`with_loss`](Self::with_loss) began.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`resume`](Self::resume), and [`Error::File`](crate::Error::File) if the run had another loss.
+    pub fn resume_with_loss(
+        gpu: &Gpu,
+        environment: &(impl Environment + ?Sized),
+        checkpoint: &Checkpoint,
+        loss: &CustomLoss,
+    ) -> Result<Self> {
+        Self::restore(gpu, environment, checkpoint, Some(loss))
+    }
+
+    fn restore(
+        gpu: &Gpu,
+        environment: &(impl Environment + ?Sized),
         Checkpoint(checkpoint): &Checkpoint,
+        loss: Option<&CustomLoss>,
     ) -> Result<Self> {
         let train::Checkpoint { run, store } = checkpoint;
-        if run.fingerprint != environment.definition().fingerprint() {
-            return Err(store
-                .wrong(format!("it was trained on another environment, or size, of {}", run.environment)));
+        let definition = environment.definition();
+        if run.fingerprint != definition.fingerprint() {
+            let difference = run.difference(&definition).map(|what| format!(": {what}")).unwrap_or_default();
+            let file = run.environment.escape_debug();
+            return Err(
+                store.wrong(format!("it was trained on another environment, or size, of {file}{difference}"))
+            );
         }
-        let mut model = Self::new(gpu, environment, run.settings.clone())?;
+        if run.custom_loss.as_ref() != loss.map(|loss| &loss.file) {
+            return Err(store.wrong(match &run.custom_loss {
+                Some(file) => {
+                    format!("it was trained with the loss {file:?}; give that to `resume_with_loss`")
+                }
+                None => "it was trained with a built-in loss; use `resume`".into(),
+            }));
+        }
+        let mut model = Self::build(gpu, environment, run.settings.clone(), loss)?;
         model.trainer.adam.steps = run.steps;
         model.log_z = run.log_z;
         model.scale = run.scale;

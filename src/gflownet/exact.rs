@@ -3,14 +3,19 @@
 use indexmap::IndexSet;
 
 use super::State;
-use super::inspect::{Direction, Facts, Inspector, LINKS_AT_ONCE};
+use super::inspect::{Direction, Facts, Inspector};
 use crate::eval::log_sum_exp;
 use crate::{Error, Limit, Result};
 
 /// The most words that a state graph may take: half a gigabyte.
 const MOST_WORDS: usize = 1 << 27;
-/// Rewards within this share of each other count as equal. The device finds them in 32-bit floats.
+/// The most edges: three quarters of a gigabyte.
+const MOST_EDGES: usize = 1 << 26;
+/// Log rewards count as equal within this, and within this share of their size: a few roundings of a 32-bit float.
 const TIE: f64 = 1e-6;
+const RELATIVE_TIE: f64 = 4.0 * f32::EPSILON as f64;
+/// A reward in Rust has 64 bits, so a large offset is no reason to take its values for equal.
+const WIDEST_HOST_TIE: f64 = 1e-3;
 
 /// A policy's exact distribution beside its target.
 #[derive(Clone, Debug)]
@@ -18,6 +23,8 @@ const TIE: f64 = 1e-6;
 pub struct Evaluation {
     /// Half the sum, over all objects, of the difference between the two probabilities.
     pub total_variation: f64,
+    /// The Jensen-Shannon divergence (Lin, 1991) between the two distributions, from 0 to ln 2.
+    pub jensen_shannon: f64,
     /// The target's log Z.
     pub log_z: f64,
     /// How many objects share the highest reward.
@@ -52,60 +59,82 @@ pub(super) struct StateGraph {
     facts: Vec<Facts>,
     /// Every edge into a state comes before any edge out of it.
     edges: Vec<Edge>,
-    initial: Option<usize>,
+    /// The initial state, under each condition that there is.
+    initials: Vec<usize>,
+    actions: usize,
+    widest_tie: f64,
 }
 
 impl StateGraph {
     /// The most states. Each is held on the host, and run through the network at every evaluation.
-    pub const LIMIT: usize = 4_000_000;
+    const LIMIT: usize = 4_000_000;
 
-    /// Every state that the initial one leads to.
-    pub fn whole(inspector: &mut Inspector, limit: usize) -> Result<Self> {
-        let initial = inspector.initial()?;
-        Self::explore(inspector, &[initial], Direction::Children, limit)
+    /// Every state that the initial one leads to. It fails as soon as `is_enough` holds of the number found so far.
+    pub fn whole(
+        inspector: &mut Inspector,
+        initial: &State,
+        is_enough: impl Fn(usize) -> bool,
+    ) -> Result<Self> {
+        Self::explore(inspector, std::slice::from_ref(initial), Direction::Children, is_enough)
     }
 
     /// Every state that leads to one of these.
     pub fn ancestors(inspector: &mut Inspector, objects: &[State]) -> Result<Self> {
-        Self::explore(inspector, objects, Direction::Parents, Self::LIMIT)
+        Self::explore(inspector, objects, Direction::Parents, |_| false)
     }
 
     fn explore(
         inspector: &mut Inspector,
         starts: &[State],
         direction: Direction,
-        limit: usize,
+        is_enough: impl Fn(usize) -> bool,
     ) -> Result<Self> {
         let mut states: IndexSet<State> = starts.iter().cloned().collect();
         let mut facts = Vec::new();
         let mut edges = Vec::new();
-        let limit = limit.min(MOST_WORDS / (inspector.definition.words + inspector.definition.actions));
+        let limit = Self::LIMIT.min(MOST_WORDS / inspector.definition.state_words());
         while facts.len() < states.len() {
             let first = facts.len();
-            let asked: Vec<State> = states
-                .iter()
-                .skip(first)
-                .take(LINKS_AT_ONCE / inspector.definition.actions)
-                .cloned()
-                .collect();
+            let asked: Vec<State> = states[first..].iter().take(inspector.most_states).cloned().collect();
             facts.extend(inspector.facts(&asked)?);
-            for link in inspector.links(&asked, direction)? {
-                let near = (first + link.place) as u32;
-                let far = states.insert_full(link.neighbour).0 as u32;
-                let action = link.action as u32;
-                edges.push(match direction {
-                    Direction::Children => Edge { parent: near, action, child: far },
-                    Direction::Parents => Edge { parent: far, action, child: near },
-                });
-            }
-            if states.len() > limit {
-                return Err(Error::Limit(Limit::States { most: limit }));
+            for moves in inspector.moves(&asked, direction)?.chunks(inspector.most_moves) {
+                for link in inspector.follow(&asked, moves, direction)? {
+                    let near = (first + link.place) as u32;
+                    let far = states.insert_full(link.neighbour).0 as u32;
+                    let action = link.action.min(inspector.definition.actions - 1) as u32;
+                    edges.push(match direction {
+                        Direction::Children => Edge { parent: near, action, child: far },
+                        Direction::Parents => Edge { parent: far, action, child: near },
+                    });
+                }
+                if states.len() > limit || edges.len() > MOST_EDGES || is_enough(states.len()) {
+                    return Err(Error::Limit(Limit::States { most: limit.min(states.len() - 1) }));
+                }
             }
         }
-        let initial = states.get_index_of(&inspector.initial()?);
-        let mut graph = Self { states, facts, edges, initial };
+        let initial = inspector.initial()?;
+        let initials = (0..states.len()).filter(|&state| states[state].starts_with(&initial)).collect();
+        let actions = inspector.definition.actions;
+        let mut graph = Self { states, facts, edges, initials, actions, widest_tie: f64::INFINITY };
         graph.sort_edges(inspector.definition.steps)?;
         Ok(graph)
+    }
+
+    fn finals(&self) -> impl Iterator<Item = usize> {
+        (0..self.states.len()).filter(|&state| self.facts[state].is_final)
+    }
+
+    /// The final states.
+    pub fn objects(&self) -> Vec<State> {
+        self.finals().map(|state| self.states[state].clone()).collect()
+    }
+
+    /// Gives each of those the log reward that was found for it in Rust.
+    pub fn set_rewards(&mut self, log_rewards: Vec<f64>) {
+        for (facts, log_reward) in self.facts.iter_mut().filter(|facts| facts.is_final).zip(log_rewards) {
+            facts.log_reward = log_reward;
+        }
+        self.widest_tie = WIDEST_HOST_TIE;
     }
 
     /// Orders the edges by the longest path to their parents, which must be shorter than `steps` (Kahn, 1962).
@@ -143,47 +172,57 @@ impl StateGraph {
         self.states.get_index_of(state).expect("the graph was grown from this state")
     }
 
-    /// The log-probability of reaching each state, given a way to get log P_F of every action in some states.
+    /// The log-probability of reaching each state, given a way to get log P_F of every action in `at_once` states.
     pub fn log_reach(
         &self,
-        actions: usize,
-        policy: impl FnOnce(&[&[u32]]) -> Result<Vec<f32>>,
+        at_once: usize,
+        mut policy: impl FnMut(&[&[u32]]) -> Result<Vec<f32>>,
     ) -> Result<Vec<f64>> {
-        let by_parent = || self.edges.chunk_by(|a, b| a.parent == b.parent);
-        let log_probabilities =
-            policy(&by_parent().map(|edges| &self.states[edges[0].parent as usize][..]).collect::<Vec<_>>())?;
         let mut reach = vec![f64::NEG_INFINITY; self.states.len()];
-        if let Some(initial) = self.initial {
+        for &initial in &self.initials {
             reach[initial] = 0.0;
         }
-        for (edges, log_forward) in by_parent().zip(log_probabilities.chunks(actions)) {
-            for &Edge { parent, action, child } in edges {
-                let along = reach[parent as usize] + f64::from(log_forward[action as usize]);
-                reach[child as usize] = log_sum_exp([reach[child as usize], along]);
+        let by_parent: Vec<&[Edge]> = self.edges.chunk_by(|a, b| a.parent == b.parent).collect();
+        for by_parent in by_parent.chunks(at_once) {
+            let parents = by_parent.iter().map(|edges| &self.states[edges[0].parent as usize][..]);
+            let log_probabilities = policy(&parents.collect::<Vec<_>>())?;
+            for (&edges, log_forward) in by_parent.iter().zip(log_probabilities.chunks(self.actions)) {
+                for &Edge { parent, action, child } in edges {
+                    let along = reach[parent as usize] + f64::from(log_forward[action as usize]);
+                    reach[child as usize] = log_sum_exp([reach[child as usize], along]);
+                }
             }
         }
         Ok(reach)
     }
 
     pub fn evaluate(&self, log_reach: &[f64], reward_temperature: f64) -> Evaluation {
-        let finals = || (0..self.states.len()).filter(|&state| self.facts[state].is_final);
-        let log_reward = |state: usize| self.facts[state].log_reward / reward_temperature;
-        let log_z = log_sum_exp(finals().map(log_reward));
+        let log_reward = |state: usize| self.facts[state].log_reward;
+        let log_z = log_sum_exp(self.finals().map(|state| log_reward(state) / reward_temperature));
         let object = |state: usize| ObjectProbability {
             state: self.states[state].clone(),
-            target: (log_reward(state) - log_z).exp(),
+            target: (log_reward(state) / reward_temperature - log_z).exp(),
             learned: log_reach[state].exp(),
         };
-        let objects: Vec<_> = finals().map(object).collect();
-        let highest = objects.iter().fold(0.0, |highest, object| object.target.max(highest));
-        let modes = || objects.iter().filter(|object| object.target >= highest * (1.0 - TIE));
+        let objects: Vec<_> = self.finals().map(object).collect();
+        let highest = self.finals().map(log_reward).fold(f64::MIN, f64::max);
+        let least = highest - (TIE + RELATIVE_TIE * highest.abs()).min(self.widest_tie);
+        let modes = || self.finals().zip(&objects).filter(|&(state, _)| log_reward(state) >= least);
+        let half_sum = |term: fn(f64, f64) -> f64| {
+            objects.iter().map(|object| term(object.target, object.learned)).sum::<f64>() / 2.0
+        };
         Evaluation {
-            total_variation: objects.iter().map(|object| (object.target - object.learned).abs()).sum::<f64>()
-                / 2.0,
+            total_variation: half_sum(|p, q| (p - q).abs()),
+            jensen_shannon: half_sum(|p, q| towards_mixture(p, q) + towards_mixture(q, p)).max(0.0),
             log_z,
             modes: modes().count(),
-            modes_found: modes().filter(|object| object.learned >= object.target / 2.0).count(),
+            modes_found: modes().filter(|(_, object)| object.learned >= object.target / 2.0).count(),
             objects,
         }
     }
+}
+
+/// One object's term in the Kullback-Leibler divergence of p from the even mixture of p and q.
+fn towards_mixture(p: f64, q: f64) -> f64 {
+    if p > 0.0 { p * (2.0 * p / (p + q)).ln() } else { 0.0 }
 }

@@ -1,6 +1,6 @@
 //! A whole training run, with exact evaluations on the way.
 
-use super::{Evaluation, GFlowNet, Metrics};
+use super::{Evaluation, GFlowNet, Metrics, NotLearned};
 use crate::error::require;
 use crate::train::{Session, Trainable};
 use crate::{Destination, Outcome, Result};
@@ -30,6 +30,9 @@ pub struct Fit {
     pub outcome: Outcome,
     /// The policy as it now stands, if the goal asked for evaluation.
     pub evaluation: Option<Evaluation>,
+    /// Set if the run came to its last trajectory, and the policy has plainly not learned. That is judged by the evaluation
+    /// if there is one, and otherwise by [`diagnose`](GFlowNet::diagnose).
+    pub not_learned: Option<NotLearned>,
 }
 
 impl GFlowNet {
@@ -50,6 +53,7 @@ impl GFlowNet {
             let mut outcome = session.train(self, pause.min(last), Some(last), |_| false)?;
             let mut is_over = !outcome.is_done() || self.steps() >= last;
             let evaluation = goal.evaluate.then(|| self.evaluate()).transpose()?;
+            let mut is_judged = outcome.is_done() && self.steps() > 0 && self.has_its_condition();
             if let Some(Evaluation { total_variation, .. }) = evaluation {
                 log::debug!("the total variation after {} steps is {total_variation}", self.steps());
                 session.record_total_variation(total_variation);
@@ -60,11 +64,20 @@ impl GFlowNet {
                     );
                     outcome = Outcome::Done;
                     is_over = true;
+                    is_judged = false;
                 }
             }
             if is_over {
                 session.save(self)?;
-                return Ok(Fit { outcome, evaluation });
+                let not_learned = match &evaluation {
+                    _ if !is_judged => None,
+                    Some(evaluation) => NotLearned::by(evaluation),
+                    None => self.diagnose()?,
+                };
+                if let Some(sign) = not_learned {
+                    log::info!("{sign}");
+                }
+                return Ok(Fit { outcome, evaluation, not_learned });
             }
         }
     }

@@ -2,12 +2,14 @@
 
 use super::Definition;
 use crate::Result;
-use crate::gpu::{Gpu, Kernel, Source, Tuning, source};
+use crate::gpu::{Gpu, Kernel, Source, source};
 
 /// The rows that a workgroup takes when each has one invocation. On a software driver, one SIMD vector lets even a small
 /// batch use several threads.
 const GPU_GROUP: usize = 32;
 const SOFTWARE_GROUP: usize = 8;
+/// The turns in which a software driver's workgroups are dealt along a list. See `shaders/gflownet/rows.wgsl`.
+const SOFTWARE_STRIPES: usize = 4;
 /// Alone on a row, an invocation reuses each input for so many vec4s of outputs.
 pub(super) const TILE: usize = 4;
 /// A walk's team is from one of a GPU's warps to the largest workgroup that every adapter allows.
@@ -67,15 +69,19 @@ pub(super) struct Kernels {
     pub walks: Sharing,
     /// The invocations that add the copies of one vec4 of gradients.
     pub gathering_team: usize,
+    pub stripes: usize,
     pub walk_forward: Kernel,
     pub walk_backward: Kernel,
+    pub count_rows: Kernel,
+    pub list_rows: Kernel,
+    pub forward_features: Kernel,
+    pub forward_layer: Kernel,
+    pub backward_layer: Kernel,
     pub list_parents: Kernel,
-    pub evaluate_rows: Kernel,
     pub list_probabilities: Kernel,
     pub score_steps: Kernel,
-    pub backward_rows: Kernel,
-    /// On a GPU, each hidden layer's deltas have a dispatch of their own, with an invocation for each tile.
-    pub backward_layer: Option<Kernel>,
+    pub output_deltas: Kernel,
+    pub keep_part: Kernel,
     pub gather_layers: Kernel,
     pub gather_shares: Kernel,
 }
@@ -93,13 +99,13 @@ impl Kernels {
             "gflownet/rows"
         ];
         let with = |files: &[Source<'static>]| [&shared[..], files].concat();
-        let layers_apart = gpu.tuning() == Tuning::Gpu;
+        let stripes = gpu.tuning().choose(1, SOFTWARE_STRIPES);
         let common = [
             ("DEPTH", sizes.layers),
             ("WIDTH", sizes.width),
             ("OUTPUTS", sizes.outputs),
             ("PARAMETERS", sizes.parameters),
-            ("LAYERS_APART", layers_apart.into()),
+            ("STRIPES", stripes),
         ];
         let constants = |sharing: Sharing| [&common, switches, &sharing.constants(sizes)].concat();
 
@@ -111,24 +117,22 @@ impl Kernels {
             ["walk_forward", "walk_backward"],
         )?;
         let alone = Sharing::alone(gpu);
-        let [list_parents, evaluate_rows, list_probabilities, score_steps, backward_rows, backward_layer] =
-            definition.kernels(
-                gpu,
-                &with(source!["gflownet/score"]),
-                &constants(alone),
-                [
-                    "list_parents",
-                    "evaluate_rows",
-                    "list_probabilities",
-                    "score_steps",
-                    "backward_rows",
-                    "backward_layer",
-                ],
-            )?;
+        let [count_rows, list_rows, forward_features, forward_layer, backward_layer] = definition.kernels(
+            gpu,
+            &with(source!["nn/dense", "gflownet/list", "gflownet/layers"]),
+            &constants(alone),
+            ["count_rows", "list_rows", "forward_features", "forward_layer", "backward_layer"],
+        )?;
+        let [list_parents, list_probabilities, score_steps, output_deltas, keep_part] = definition.kernels(
+            gpu,
+            &with(source!["gflownet/score"]),
+            &constants(alone),
+            ["list_parents", "list_probabilities", "score_steps", "output_deltas", "keep_part"],
+        )?;
         let gathering_team = gpu.team(if sizes.parameters <= FEW_PARAMETERS { GATHERING_TEAM } else { 1 });
         let [gather_layers, gather_shares] = definition.kernels(
             gpu,
-            &with(source!["team/merge", "team/sum", "gflownet/gather"]),
+            &with(source!["team/merge", "team/sum", "nn/dense", "gflownet/gather"]),
             &constants(Sharing { team: gathering_team, ..alone }),
             ["gather_layers", "gather_shares"],
         )?;
@@ -137,12 +141,17 @@ impl Kernels {
             gathering_team,
             walk_forward,
             walk_backward,
+            stripes,
+            count_rows,
+            list_rows,
+            forward_features,
+            forward_layer,
+            backward_layer,
             list_parents,
-            evaluate_rows,
             list_probabilities,
             score_steps,
-            backward_rows,
-            backward_layer: layers_apart.then_some(backward_layer),
+            output_deltas,
+            keep_part,
             gather_layers,
             gather_shares,
         })

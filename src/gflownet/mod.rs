@@ -17,12 +17,18 @@
 
 mod check;
 mod checkpoint;
+mod conditions;
+mod custom_loss;
+mod diagnosis;
+mod discoveries;
 mod environment;
+mod estimates;
 mod exact;
 mod fit;
 mod inspect;
 mod kernels;
 mod model;
+mod names;
 mod network;
 mod off_policy;
 mod query;
@@ -31,19 +37,26 @@ mod scale;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod walk;
 mod watch;
+mod workspace;
 
-pub use check::{Checked, check};
+pub use check::{Checked, check, check_within};
 pub use checkpoint::Checkpoint;
+pub use conditions::Conditions;
+pub use custom_loss::CustomLoss;
+pub use diagnosis::NotLearned;
+pub use discoveries::{ModesSeen, TopK};
 pub use environment::{Definition, Environment, FallibleReward, Reward, State};
+pub use estimates::LogZEstimate;
 pub use exact::{Evaluation, ObjectProbability};
 pub use fit::{Fit, FitGoal};
 pub use model::GFlowNet;
-pub(crate) use network::Workspace;
 pub(crate) use off_policy::OffPolicySource;
 pub use query::Object;
 pub(crate) use scale::RewardScale;
 pub use settings::{BackwardPolicy, LogZ, Loss, Settings};
 pub use watch::TrainingBatch;
+pub(crate) use workspace::Workspace;
 
 pub use crate::train::Metrics;

@@ -5,16 +5,17 @@ use std::ops::Range;
 use rand::SeedableRng;
 
 use super::exact::StateGraph;
-use super::network::{Network, WalkKeys, Workspace, check_faults};
+use super::network::{Network, check_faults};
 use super::off_policy::{Dataset, OffPolicySource, OnPolicy};
 use super::settings::ScheduleState;
-use super::{Environment, RewardScale, Settings, State};
+use super::walk::WalkKeys;
+use super::{CustomLoss, Environment, LogZ, RewardScale, Settings, State, Workspace};
 use crate::error::require;
 use crate::gpu::{Gpu, Stream};
 use crate::nn::{Adam, GradientClip};
 use crate::random::{Random, key, random_at};
-use crate::train::{LossFunction, Metrics, Policy, Replay, Steps, Summary, Trainer, take_steps};
-use crate::{Error, Result};
+use crate::train::{LossFunction, Metrics, Replay, Steps, Summary, Trainer, take_steps};
+use crate::{Error, Limit, Result};
 
 /// The steps between two moves of the rewards' centre while the heat falls. Each move waits for the device.
 const STEPS_AT_ONE_CENTRE: u64 = 16;
@@ -26,6 +27,9 @@ pub struct GFlowNet {
     pub(super) network: Network,
     pub(super) trainer: Trainer,
     pub(super) replay: Option<Replay>,
+    pub(super) custom_loss: Option<CustomLoss>,
+    /// The condition for queries. It is empty until one is set.
+    pub(super) condition: Vec<f32>,
     clip: Option<GradientClip>,
     pub(super) scale: RewardScale,
     pub(super) log_z: f64,
@@ -46,6 +50,30 @@ impl GFlowNet {
     /// [`Error::Shader`], with the file and line, for a mistake in the WGSL; [`Error::Setting`] if a setting or one of the
     /// environment's sizes is out of its range; and [`Error::Limit`] if the model is too large for the device.
     pub fn new(gpu: &Gpu, environment: &(impl Environment + ?Sized), settings: Settings) -> Result<Self> {
+        Self::build(gpu, environment, settings, None)
+    }
+
+    /// An untrained model that minimises a loss of your own. The `loss` of the settings then says only which scores the
+    /// policy supplies: log Z for `Tb`, each state's log flow for `Db` and `Subtb`, and log inflows for `Fm`.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`new`](Self::new).
+    pub fn with_loss(
+        gpu: &Gpu,
+        environment: &(impl Environment + ?Sized),
+        settings: Settings,
+        loss: &CustomLoss,
+    ) -> Result<Self> {
+        Self::build(gpu, environment, settings, Some(loss))
+    }
+
+    pub(super) fn build(
+        gpu: &Gpu,
+        environment: &(impl Environment + ?Sized),
+        settings: Settings,
+        custom_loss: Option<&CustomLoss>,
+    ) -> Result<Self> {
         let definition = environment.definition();
         definition.check_sizes()?;
         settings.check()?;
@@ -54,16 +82,29 @@ impl GFlowNet {
             rewards_every_state || !settings.forward_looking,
             "forward-looking needs the reward in WGSL",
         )?;
+        require(
+            definition.conditions.is_none() || settings.log_z == LogZ::Learned,
+            "log-z batch cannot serve a conditional policy, whose log Z differs within a batch",
+        )?;
         let fresh = settings.batch.div_ceil(2);
         let replay =
-            (settings.replay > 0).then(|| Replay::new(gpu, definition.words, settings.replay, fresh));
+            (settings.replay > 0).then(|| Replay::new(gpu, definition.state_words(), settings.replay, fresh));
         let network = Network::new(gpu, definition, &settings, &mut Random::seed_from_u64(settings.seed))?;
-        let loss = LossFunction::new(gpu, settings.loss_kind(), 1, LossFunction::NO_CLIP)?;
+        let loss = match custom_loss {
+            Some(loss) => loss.compile(gpu, &settings)?,
+            None => LossFunction::new(gpu, settings.loss_kind(), 1, LossFunction::NO_CLIP)?,
+        };
+        let space = Workspace::for_training(gpu, &network, settings.batch)?;
+        if settings.log_z == LogZ::Batch && space.part.size < 2 {
+            return Err(Error::Limit(Limit::Batch { size: settings.batch }));
+        }
         let adam = Adam::new(gpu, &network.parameters, Adam::SECOND_DECAY, Adam::EPSILON)?;
         Ok(Self {
             gpu: gpu.clone(),
             trainer: Trainer { loss, adam },
-            space: network.workspace(gpu, settings.batch, true)?,
+            space,
+            custom_loss: custom_loss.cloned(),
+            condition: Vec::new(),
             stream: Stream::new(gpu)?,
             replay: replay.transpose()?,
             clip: (settings.clip > 0.0).then(|| GradientClip::new(gpu, settings.clip as f32)).transpose()?,
@@ -92,7 +133,7 @@ impl GFlowNet {
         self.steps() * self.settings.batch as u64
     }
 
-    /// The model's log Z at its last step.
+    /// The model's log Z at its last step. For a conditional policy, that is the mean over the step's conditions.
     pub fn log_z(&self) -> f64 {
         self.log_z
     }
@@ -163,7 +204,7 @@ impl GFlowNet {
     }
 
     /// What multiplies the log rewards at a step.
-    fn beta(&self, step: u64) -> f64 {
+    pub(super) fn beta(&self, step: u64) -> f64 {
         self.settings.at(step, self.scale).beta
     }
 
@@ -176,16 +217,21 @@ impl GFlowNet {
         let mut random = self.random_at(step);
         self.drawn = self.settings.batch - source.fill(&mut self.stream, &self.space, step, &mut random)?;
         let keys = WalkKeys { backward: key(&mut random), forward: key(&mut random) };
+        let definition = &self.network.definition;
+        if definition.conditions.is_some() {
+            let blank = vec![0; definition.words];
+            let starts = (0..self.drawn).map(|_| definition.under_drawn(&blank, &mut random));
+            self.space.objects.write(&mut self.stream, 0, &starts.collect::<Result<Vec<_>>>()?)?;
+        }
         if step == 0 {
             self.fit_scale(keys)?;
         }
         let now = self.settings.at(step, self.scale);
+        let differentiated = self.differentiate(now, keys);
         let Self { stream, network, space, trainer, .. } = self;
-        network.walk(stream, space, self.drawn, now, keys)?;
-        network.reward(stream, space, now)?;
-        network.score(stream, space, now.beta)?;
-        trainer.loss.differentiate(stream, &space.batch)?;
-        network.with(space).backward(stream)?;
+        // If the reward failed in a later part, this clears what the earlier ones added.
+        network.gather(stream, space)?;
+        differentiated?;
         if let Some(clip) = &self.clip {
             clip.apply(stream, &network.parameters)?;
         }
@@ -193,17 +239,30 @@ impl GFlowNet {
         source.observe(stream, space, step, &mut random)
     }
 
+    /// Takes each part of the batch from its walk to its share of the gradients.
+    fn differentiate(&mut self, now: ScheduleState, keys: WalkKeys) -> Result<()> {
+        let Self { stream, network, space, trainer, .. } = self;
+        for part in space.parts() {
+            network.walk(stream, &part, self.drawn, now, keys)?;
+            network.reward(stream, &part, now)?;
+            network.score(stream, &part, now.beta)?;
+            trainer.loss.differentiate(stream, &part.batch)?;
+            network.backward(stream, &part)?;
+        }
+        Ok(())
+    }
+
     /// Walks the first batch, to see where its rewards lie and how widely.
     fn fit_scale(&mut self, keys: WalkKeys) -> Result<()> {
         let Self { stream, network, space, trainer, settings, .. } = self;
         let now = ScheduleState { beta: 0.0, ..settings.at(0, RewardScale::default()) };
-        network.walk(stream, space, self.drawn, now, keys)?;
-        network.score(stream, space, now.beta)?;
-        trainer.loss.log_ratios(stream, &space.batch)?;
-        let objects = network.objects(stream, space, settings.batch)?;
+        let mut log_ratios = 0.0;
+        for part in space.parts() {
+            network.walk(stream, &part, self.drawn, now, keys)?;
+            log_ratios += network.log_ratios(stream, &part, &trainer.loss)?.iter().sum::<f64>();
+        }
+        let objects = network.objects(stream, space, 0..settings.batch)?;
         let log_rewards: Vec<f64> = objects.iter().map(|object| object.log_reward).collect();
-        let trajectories = stream.read(&space.batch.trajectories, settings.batch)?;
-        let log_ratios: f64 = trajectories.iter().map(|trajectory| f64::from(trajectory.log_ratio)).sum();
         self.scale = RewardScale::fitted(settings, &log_rewards, log_ratios / settings.batch as f64);
         log::debug!("by the first batch, the heat is {} and the centre {}", self.heat(), self.scale.centre);
         Ok(())

@@ -27,7 +27,7 @@ impl HostReward {
             Some(reward) => std::sync::Arc::new(move |states| Ok(reward(states))),
             None => definition.fallible_reward.clone()?,
         };
-        let capacity = GENERATION_BYTES / (ENTRY_BYTES + size_of::<u32>() * definition.words);
+        let capacity = GENERATION_BYTES / (ENTRY_BYTES + size_of::<u32>() * definition.state_words());
         Some(Self { reward, newer: HashMap::new(), older: HashMap::new(), capacity })
     }
 

@@ -38,7 +38,7 @@ impl GFlowNet {
             let trajectories = self.stream.read(&self.space.batch.trajectories, self.settings.batch)?;
             let batch = TrainingBatch {
                 metrics,
-                objects: self.network.objects(&mut self.stream, &self.space, self.settings.batch)?,
+                objects: self.network.objects(&mut self.stream, &self.space, 0..self.settings.batch)?,
                 losses: trajectories.iter().map(|trajectory| trajectory.loss.into()).collect(),
                 drawn: self.drawn,
             };

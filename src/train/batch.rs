@@ -13,6 +13,8 @@ shader_struct! {
     }
 }
 
+/// Clones share the buffers.
+#[derive(Clone)]
 pub(crate) struct Batch {
     pub size: usize,
     pub trajectories: Buffer<Trajectory>,

@@ -6,6 +6,7 @@ use crate::gpu::{Buffer, Gpu, Kernel, Resource, Source, Stream, shader_struct, s
 
 /// On a GPU, so many invocations share a sum over a trajectory's steps or over a batch.
 const TEAM: usize = 32;
+const SHARED: &[Source] = source!["shared/scores", "team/merge", "team/sum", "train/loss/shared"];
 
 shader_struct! {
     struct Args { batch: u32, instances: u32, clip: f32, parameter: f32, slot: u32 }
@@ -85,6 +86,15 @@ impl LossKind {
     }
 }
 
+/// What a custom loss reports as log Z: a score of the first step, or the log ratio. The numbers are those of
+/// `shaders/train/loss/custom.wgsl`.
+#[derive(Clone, Copy)]
+pub(crate) enum LogZSource {
+    LogFlow = 0,
+    LogSum = 1,
+    LogRatio = 2,
+}
+
 pub(crate) struct LossFunction {
     args: Args,
     /// That of `log_ratios` and `summarise`, and that of the loss and its baseline.
@@ -93,6 +103,8 @@ pub(crate) struct LossFunction {
     baselines: Buffer<f32>,
     summaries: Buffer<Summary>,
     log_ratios: Kernel,
+    /// Whether the whole batch's log ratios are found before the loss runs.
+    needs_log_ratios: bool,
     baseline: Option<Kernel>,
     loss: Kernel,
     summarise: Kernel,
@@ -107,20 +119,36 @@ impl LossFunction {
     /// A residual counts by its square up to `clip`, and linearly beyond (Huber, 1964). Sub-trajectory balance has no
     /// such limit, and for PPO `clip` limits the ratio. The `instances` have equal shares of a batch, one after another.
     pub fn new(gpu: &Gpu, kind: LossKind, instances: usize, clip: f32) -> Result<Self> {
-        let shared = source!["shared/scores", "team/merge", "team/sum", "train/loss/shared"];
-        let files = [&shared[..], kind.files()].concat();
-        let shared_team = gpu.team(TEAM);
         // The other losses take a trajectory's steps in order.
-        let team = if matches!(kind, LossKind::TrajectoryBalance { .. }) { shared_team } else { 1 };
+        let team = if matches!(kind, LossKind::TrajectoryBalance { .. }) { gpu.team(TEAM) } else { 1 };
+        let files = [SHARED, kind.files()].concat();
         let constants = [kind.constants(), vec![("TEAM", team)]].concat();
-        let [log_ratios, summarise] =
-            gpu.kernels(shared, &[("TEAM", shared_team)], ["log_ratios", "summarise"])?;
+        let args = Args { instances: instances as u32, clip, parameter: kind.parameter(), ..Args::default() };
         Ok(Self {
-            args: Args { instances: instances as u32, clip, parameter: kind.parameter(), ..Args::default() },
-            baselines: gpu.zeros("baselines", 2 * instances)?,
-            summaries: gpu.zeros("metrics", Self::SUMMARIES)?,
             baseline: kind.has_baseline().then(|| gpu.kernel(&files, &constants, "baseline")).transpose()?,
-            loss: gpu.kernel(&files, &constants, "loss")?,
+            needs_log_ratios: kind.has_baseline(),
+            ..Self::around(gpu, gpu.kernel(&files, &constants, "loss")?, team, args)?
+        })
+    }
+
+    /// A loss whose file defines `trajectory_loss`. See `shaders/train/loss/custom.wgsl`.
+    pub fn custom(gpu: &Gpu, file: Source, parameter: f32, log_z: LogZSource) -> Result<Self> {
+        let files = [SHARED, source!["train/loss/custom"], &[file]].concat();
+        let loss = gpu.kernel(&files, &[("LOG_Z_SOURCE", log_z as usize), ("TEAM", 1)], "loss")?;
+        Self::around(gpu, loss, 1, Args { instances: 1, clip: Self::NO_CLIP, parameter, ..Args::default() })
+    }
+
+    fn around(gpu: &Gpu, loss: Kernel, team: usize, args: Args) -> Result<Self> {
+        let shared_team = gpu.team(TEAM);
+        let [log_ratios, summarise] =
+            gpu.kernels(SHARED, &[("TEAM", shared_team)], ["log_ratios", "summarise"])?;
+        Ok(Self {
+            baselines: gpu.zeros("baselines", 2 * args.instances as usize)?,
+            summaries: gpu.zeros("metrics", Self::SUMMARIES)?,
+            baseline: None,
+            needs_log_ratios: true,
+            args,
+            loss,
             shared_team,
             team,
             log_ratios,
@@ -135,8 +163,10 @@ impl LossFunction {
 
     /// Fills in each trajectory's log ratio and loss, and the gradients of the scores.
     pub fn differentiate(&self, stream: &mut Stream, batch: &Batch) -> Result<()> {
-        if let Some(baseline) = &self.baseline {
+        if self.needs_log_ratios {
             self.log_ratios(stream, batch)?;
+        }
+        if let Some(baseline) = &self.baseline {
             self.run(stream, baseline, batch, 0, self.args.instances as usize * self.team)?;
         }
         self.run(stream, &self.loss, batch, 0, batch.size * self.team)

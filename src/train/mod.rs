@@ -24,11 +24,11 @@ mod schedule;
 mod session;
 
 pub(crate) use anneal::Particles;
-pub(crate) use batch::Batch;
+pub(crate) use batch::{Batch, Score, Trajectory};
 pub(crate) use checkpoint::{Checkpoint, Metadata};
 pub use driver::Metrics;
 pub(crate) use driver::{Steps, take_steps};
-pub(crate) use loss::{LossFunction, LossKind, Summary};
+pub(crate) use loss::{LogZSource, LossFunction, LossKind, Summary};
 pub(crate) use objects::{Appraisal, Objects};
 pub(crate) use population::Population;
 pub(crate) use replay::Replay;

@@ -97,7 +97,13 @@ impl Objects {
 
     /// The words of each of the first `count` objects.
     pub fn read(&self, stream: &mut Stream, count: usize) -> Result<Vec<Vec<u32>>> {
-        let rows = Rows { first: 0, len: count, stride: self.capacity, count: self.width() };
+        self.read_range(stream, 0..count)
+    }
+
+    /// The words of each object in a range.
+    pub fn read_range(&self, stream: &mut Stream, range: Range<usize>) -> Result<Vec<Vec<u32>>> {
+        let count = range.len();
+        let rows = Rows { first: range.start, len: count, stride: self.capacity, count: self.width() };
         let words = stream.read_rows(&self.words, rows)?;
         Ok((0..count).map(|place| words.iter().skip(place).step_by(count).copied().collect()).collect())
     }

@@ -10,7 +10,7 @@ use crate::Tuning;
 use crate::envs::{GridReward, Hypergrid};
 use crate::gpu::{shader_struct, source};
 use crate::random::Random;
-use crate::testing::{assert_close, gpu};
+use crate::testing::{assert_close, device, gpu};
 
 /// Every loss in every form.
 fn forms(layers: usize) -> Vec<Settings> {
@@ -21,6 +21,7 @@ fn forms(layers: usize) -> Vec<Settings> {
         learning_rate: 1e-9,
         log_z_rate: 0.0,
         epsilon: 0.3,
+        auto_heat: false,
         ..Settings::default()
     };
     let with = |loss: Loss| Settings { loss, ..base.clone() };
@@ -277,4 +278,42 @@ fn a_long_trajectory_with_huge_logits_is_walked_whole() {
     let metrics = model.train(1).unwrap()[0];
     assert_eq!(metrics.length, 3000.0);
     assert_close(metrics.loss, 0.501_f64.ln().powi(2), 1e-4, "loss");
+}
+
+/// The gradients after one step from random parameters, with half of the batch retraced.
+fn gradients_on(gpu: &crate::Gpu, settings: &Settings) -> (GFlowNet, f64, Vec<f32>) {
+    let mut model = GFlowNet::new(gpu, &Explicit::new(), settings.clone()).unwrap();
+    let count = randomise(&mut model).len();
+    let loss = model.train_on(&[vec![4], vec![5]], 0.5, 1).unwrap()[0].loss;
+    let gradients = model.stream.read(&model.network.parameters.gradients, count).unwrap();
+    (model, loss, gradients)
+}
+
+#[test]
+fn a_batch_in_parts_has_the_gradients_of_the_whole() {
+    let (_, small) = device(wgpu::Limits { max_storage_buffer_binding_size: 1 << 18, ..Default::default() });
+    let small = small.with_tuning(gpu().tuning());
+    for loss in [Loss::Tb, Loss::Fm] {
+        let settings = Settings { loss, batch: 701, ..forms(2).remove(0) };
+        let (whole, expected_loss, expected) = gradients_on(gpu(), &settings);
+        let (parts, found_loss, found) = gradients_on(&small, &settings);
+        assert!(parts.space.parts().count() > 2 && !whole.space.is_split());
+        assert_close(found_loss, expected_loss, 1e-5, "loss");
+        for (found, expected) in found.into_iter().zip(expected) {
+            assert_close(found, expected.into(), 1e-4, loss);
+        }
+    }
+}
+
+#[test]
+fn a_clipped_gradient_keeps_its_direction() {
+    let settings = forms(2).remove(0);
+    let (_, _, free) = gradients_on(gpu(), &settings);
+    let norm = free.iter().map(|&gradient| f64::from(gradient).powi(2)).sum::<f64>().sqrt();
+    for (clip, factor) in [(norm / 4.0, 0.25), (2.0 * norm, 1.0)] {
+        let (_, _, clipped) = gradients_on(gpu(), &Settings { clip, ..settings.clone() });
+        for (&clipped, &free) in clipped.iter().zip(&free) {
+            assert_close(clipped, factor * f64::from(free), 1e-6 * norm, clip);
+        }
+    }
 }
