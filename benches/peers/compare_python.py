@@ -41,9 +41,9 @@ def beside_the_library(path: Path, library: str, jobs: list[str], seconds: float
                 taken, optimum = map(float, rust.stdout.readline().split())
                 theirs.append(taken)
                 start = time.perf_counter()
-                JOBS[job](pool)
+                optima = JOBS[job](pool).optima
                 ours.append(time.perf_counter() - start)
-            assert JOBS[job](pool).optima == [optimum]
+                assert optima == [optimum]
             python, native = 1000 * statistics.median(ours[1:]), 1000 * statistics.median(theirs[1:])
             print(f"{path.stem:8} {job:8} Rust {native:9.2f} ms  Python {python:9.2f} ms  {python / native - 1:+6.1%}")
 

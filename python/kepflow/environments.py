@@ -32,6 +32,10 @@ class Environment:
     and a state sets `slots` of the network's `features` inputs. The WGSL can read `constants` by their names, and
     `data` as `array<u32>`, in which real numbers are the bits of an `f32`. `move_loops` and `test_loops` are the most
     loop iterations in its functions. `reward` is as for `with_reward`, and `name` is the file's, for messages.
+
+    `can_undo` and `undo` may have fewer `backward_actions` of their own. To condition the policy on a vector, give as
+    `conditions` its size and a function that draws one with a NumPy generator. It is then the last words of each
+    state, as `states[:, -size:].view(numpy.float32)`.
     """
 
     def __init__(
@@ -46,6 +50,8 @@ class Environment:
         constants: Mapping[str, int] | None = None,
         data: ArrayLike = (),
         reward: Reward | None = None,
+        conditions: tuple[int, Callable[[numpy.random.Generator], ArrayLike]] | None = None,
+        backward_actions: int | None = None,
         move_loops: int | None = None,
         test_loops: int | None = None,
         name: str = "environment.wgsl",
@@ -56,9 +62,13 @@ class Environment:
         if table.dtype.kind == "f":
             table = table.astype(numpy.float32).view(numpy.uint32)
         sizes = {"words": words, "actions": actions, "steps": steps, "features": features, "slots": slots}
-        loops = {"move_loops": move_loops, "test_loops": test_loops}
-        sizes |= {key: most for key, most in loops.items() if most is not None}
-        self._native = _native.Environment(name, wgsl, sizes, dict(constants or {}), table.tolist())
+        optional = {"backward_actions": backward_actions, "move_loops": move_loops, "test_loops": test_loops}
+        sizes |= {key: size for key, size in optional.items() if size is not None}
+        seeded: tuple[int, Callable[[int], list[float]]] | None = None
+        if conditions is not None:
+            size, draw = conditions
+            seeded = (size, lambda seed: flat(draw(numpy.random.default_rng(seed))))
+        self._native = _native.Environment(name, wgsl, sizes, dict(constants or {}), table.tolist(), seeded)
         if reward is not None:
             self._native = self.with_reward(reward)._native
 
@@ -68,21 +78,13 @@ class Environment:
         It takes an array with a row for each final state, and returns their log rewards as an array, a list or a
         tensor. It runs on the job's own thread. A model remembers its answers, so they must not change.
         """
-        import numpy
-
-        def as_list(states: States) -> list[float]:
-            found = reward(states)
-            # A tensor gives a list even if it is on a GPU, or needs a gradient.
-            numbers: list[float] = numpy.ravel(found.tolist() if hasattr(found, "tolist") else found).tolist()
-            return numbers
-
         changed = copy.copy(self)
-        changed._native = self._native.with_reward(as_list)
+        changed._native = self._native.with_reward(lambda states: flat(reward(states)))
         return changed
 
     @property
     def words(self) -> int:
-        """The length of a state."""
+        """The length of a state, with its condition if it has one."""
         return self._native.words
 
     def decode(self, states: ArrayLike) -> list[Any]:
@@ -132,6 +134,32 @@ class BayesianNetwork(Environment):
     def __init__(self, data: ArrayLike) -> None:
         """`data` has a column for each variable, and gives the BGe score."""
         self._native = _native.Environment.bayesian_network(rows(data))
+
+
+class BitSequence(Environment):
+    """Strings of bits, with the reward exp(-beta x the distance to the nearest mode). A state decodes to its bits."""
+
+    def __init__(self, bits: int, token_bits: int, modes: int, *, beta: float = 1, seed: int = 0) -> None:
+        """A string is built `token_bits` at a time. The usual benchmark has 120 bits and 60 random modes."""
+        self._strings = _native.BitSequence(bits, token_bits, modes, beta, seed)
+        self._native = self._strings.environment()
+
+    @property
+    def modes(self) -> States:
+        """The final state of each mode."""
+        return self._strings.modes()
+
+    def test_set(self, seed: int = 0) -> States:
+        """Each mode with 0, 1, 2 and so on of its bits flipped at random."""
+        return self._strings.test_set(seed)
+
+
+def flat(numbers: Any) -> list[float]:
+    import numpy
+
+    # A tensor gives a list even if it is on a GPU, or needs a gradient.
+    listed: list[float] = numpy.ravel(numbers.tolist() if hasattr(numbers, "tolist") else numbers).tolist()
+    return listed
 
 
 def rows(table: ArrayLike) -> list[Any]:

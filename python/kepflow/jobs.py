@@ -107,5 +107,5 @@ def _on_pool(command: str, pool: PoolLike, flags: Mapping[str, Any]) -> _native.
 def _saved(source: object) -> object:
     """A result, in place of the file that its `out` would have written."""
     if isinstance(source, Result):
-        return _native.File(type(source).__name__, source._reply.document)
+        return _native.File(type(source).__name__, source._saved)
     return source

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import html
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from . import _native
+from ._calls import Progress
 from .pool import Pool
 
 if TYPE_CHECKING:
@@ -45,9 +46,14 @@ class Result:
 
     @cached_property
     def document(self) -> dict[str, Any]:
-        """What `--json` prints, but without the plans of `sample`, and with only the first of `solve`."""
+        """What `--json` prints, but for the plans of `sample`, all but the first of `solve`, and any `fallbacks`."""
         document: dict[str, Any] = json.loads(self._reply.document)
         return document
+
+    @cached_property
+    def _saved(self) -> str:
+        with Progress(None) as watch:
+            return self._reply.saved(watch)
 
     @property
     def notes(self) -> list[str]:
@@ -92,7 +98,11 @@ class _Plans(Result):
     @cached_property
     def plans(self) -> DataFrame:
         """A row for each transplant: `plan`, `exchange`, `kind`, `step`, `donor`, `recipient` and `score`."""
-        return _transplants(self._reply.columns(0, self._reply.plan_count))
+        import pandas
+
+        return pandas.DataFrame(
+            _transplants(self._reply.columns(0, self._reply.plan_count), pandas.Categorical.from_codes)
+        )
 
     @cached_property
     def values(self) -> NDArray[numpy.float64]:
@@ -105,8 +115,11 @@ class _OnePlan(_Plans):
     @cached_property
     def plan(self) -> DataFrame:
         """The theatre list of the first plan: `exchange`, `kind`, `step`, `donor`, `recipient` and `score`."""
-        table = _transplants(self._reply.columns(0, 1)).drop(columns="plan")
-        return table.astype({"kind": str, "donor": str, "recipient": str})
+        import pandas
+
+        columns = _transplants(self._reply.columns(0, 1), lambda codes, names: [names[code] for code in codes.tolist()])
+        del columns["plan"]
+        return pandas.DataFrame(columns)
 
     @property
     def waiting_list_donors(self) -> list[str]:
@@ -313,18 +326,14 @@ class Comparison(Result):
         return pandas.DataFrame({"pool": number, **row} for number, pool in pools for row in pool["methods"])
 
 
-def _transplants(columns: dict[str, Any]) -> DataFrame:
-    import pandas
-
-    named = pandas.Categorical.from_codes
-    return pandas.DataFrame(
-        {
-            "plan": columns["plan"].astype("int32"),
-            "exchange": columns["exchange"].astype("int32"),
-            "kind": named(columns["is_chain"], pandas.Index(["cycle", "chain"])),
-            "step": columns["step"].astype("int32"),
-            "donor": named(columns["donor"], columns["donors"]),
-            "recipient": named(columns["recipient"], columns["recipients"]),
-            "score": columns["score"],
-        }
-    )
+def _transplants(columns: dict[str, Any], named: Callable[[Any, Any], Any]) -> dict[str, Any]:
+    """`named` makes a column of codes and their names."""
+    return {
+        "plan": columns["plan"].astype("int32"),
+        "exchange": columns["exchange"].astype("int32"),
+        "kind": named(columns["is_chain"], ["cycle", "chain"]),
+        "step": columns["step"].astype("int32"),
+        "donor": named(columns["donor"], columns["donors"]),
+        "recipient": named(columns["recipient"], columns["recipients"]),
+        "score": columns["score"],
+    }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kepflow::envs::{BayesianNetwork, Graph, IndependentSet, Smiley};
-use kepflow::gflownet::{self, Definition, Settings};
+use kepflow::envs::{self, BayesianNetwork, Graph, IndependentSet, Smiley};
+use kepflow::gflownet::{self, Conditions, Definition, Settings};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -13,6 +13,9 @@ use pyo3::types::PyDict;
 use crate::arguments;
 use crate::arrays::states;
 use crate::errors::{self, Failure};
+
+/// A uniform number has this many values.
+const SEEDS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// What a final state stands for.
 #[derive(IntoPyObject)]
@@ -32,6 +35,8 @@ pub struct Environment {
     settings: Settings,
     decoder: Decoder,
     reward: Option<Arc<Py<PyAny>>>,
+    /// Their size, and the function that draws one from a seed.
+    conditions: Option<(usize, Arc<Py<PyAny>>)>,
 }
 
 impl gflownet::Environment for Environment {
@@ -54,18 +59,26 @@ impl Environment {
             settings: environment.settings(),
             decoder: Arc::new(move |state| decode(&environment, state)),
             reward: None,
+            conditions: None,
         }
     }
 
-    /// The environment, ready to run. What its reward raises goes to the `failure` of the call that is under way.
-    pub fn reporting_to(&self, failure: impl Fn() -> Failure + Send + Sync + 'static) -> Self {
+    /// The environment, ready to run. What its functions raise goes to the `failure` of the call that is under way.
+    pub fn reporting_to(&self, failure: impl Fn() -> Failure + Clone + Send + Sync + 'static) -> Self {
         let mut ready = self.clone();
         if let Some(function) = self.reward.clone() {
-            let words = self.definition.words;
+            let (words, failure) = (self.words(), failure.clone());
             ready.definition.fallible_reward = Some(Arc::new(move |batch| {
                 let rewards =
                     failure().guard(|py| function.bind(py).call1((states(py, batch, words)?,))?.extract());
                 rewards.ok_or_else(|| "it raised an exception".into())
+            }));
+        }
+        if let Some((size, function)) = self.conditions.clone() {
+            ready.definition.conditions = Some(Conditions::new(size, move |uniform| {
+                let seed = (uniform() * SEEDS) as u64;
+                // The library refuses a condition that is empty.
+                failure().guard(|py| function.bind(py).call1((seed,))?.extract()).unwrap_or_default()
             }));
         }
         ready
@@ -93,6 +106,7 @@ impl Environment {
         sizes: BTreeMap<String, usize>,
         constants: BTreeMap<String, usize>,
         data: Vec<u32>,
+        conditions: Option<(usize, Py<PyAny>)>,
     ) -> PyResult<Self> {
         let mut definition =
             Definition { constants: constants.into_iter().collect(), data, ..Definition::new(file, wgsl) };
@@ -100,6 +114,7 @@ impl Environment {
             *match name.as_str() {
                 "words" => &mut definition.words,
                 "actions" => &mut definition.actions,
+                "backward_actions" => definition.backward_actions.insert(size),
                 "steps" => &mut definition.steps,
                 "features" => &mut definition.features,
                 "slots" => &mut definition.slots,
@@ -108,7 +123,14 @@ impl Environment {
                 _ => return Err(PyTypeError::new_err(format!("unexpected keyword argument '{name}'"))),
             } = size;
         }
-        Ok(Self { definition, settings: Settings::default(), decoder: Arc::new(numbers), reward: None })
+        let conditions = conditions.map(|(size, draw)| (size, Arc::new(draw)));
+        Ok(Self {
+            definition,
+            settings: Settings::default(),
+            decoder: Arc::new(numbers),
+            reward: None,
+            conditions,
+        })
     }
 
     #[staticmethod]
@@ -150,9 +172,10 @@ impl Environment {
         changed
     }
 
+    /// The words of a state, with those of its condition.
     #[getter]
     pub fn words(&self) -> usize {
-        self.definition.words
+        self.definition.words + self.conditions.as_ref().map_or(0, |(size, _)| *size)
     }
 
     fn decode(&self, states: Vec<Vec<u32>>) -> PyResult<Vec<Meaning>> {
@@ -161,5 +184,30 @@ impl Environment {
             return Err(errors::exception(kepflow::Error::Input(cause)));
         }
         Ok(states.iter().map(|state| (self.decoder)(state)).collect())
+    }
+}
+
+#[pyclass(frozen, module = "kepflow._native")]
+pub struct BitSequence(envs::BitSequence);
+
+#[pymethods]
+impl BitSequence {
+    #[new]
+    fn new(bits: usize, token_bits: usize, modes: usize, beta: f64, seed: u64) -> PyResult<Self> {
+        envs::BitSequence::new(bits, token_bits, modes, beta, seed).map(Self).map_err(errors::exception)
+    }
+
+    fn environment(&self) -> Environment {
+        Environment::shipped(self.0.clone(), |strings, state| {
+            Meaning::Numbers(strings.bits(state).into_iter().map(usize::from).collect())
+        })
+    }
+
+    fn modes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        states(py, &self.0.modes(), self.environment().words())
+    }
+
+    fn test_set<'py>(&self, py: Python<'py>, seed: u64) -> PyResult<Bound<'py, PyAny>> {
+        states(py, &self.0.test_set(seed), self.environment().words())
     }
 }

@@ -22,9 +22,9 @@ mod _native {
     use super::{
         arguments::File,
         call::{Reply, call, keywords},
-        environment::Environment,
+        environment::{BitSequence, Environment},
         exchange::{Donor, Exchange, Recipient, Transplant},
-        model::{Model, check},
+        model::{Model, check, check_loss},
         pool::Pool,
         process::{close, driver_variables, main},
     };

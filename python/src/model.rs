@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, TryLockError};
 
-use kepflow::gflownet::{self, Evaluation, FitGoal, GFlowNet, Object, State};
+use kepflow::gflownet::{self, CustomLoss, Evaluation, FitGoal, GFlowNet, Object, State};
 use kepflow::train::Session;
-use kepflow::{Control, Destination, Outcome};
+use kepflow::{Control, Destination, Estimate, Outcome};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::json;
@@ -16,11 +16,16 @@ use crate::environment::Environment;
 use crate::errors::Failure;
 use crate::{arguments, job};
 
-/// `train_on` cannot be cancelled, so it is given this many steps at a time.
-const STEPS_AT_ONCE: usize = 16;
+/// `train` cannot be cancelled, so it is given this many steps at a time.
+const STEPS_AT_ONCE: usize = 32;
 
 /// States and their log rewards.
 type Objects<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
+
+/// A loss of one's own: its file's name, its WGSL and its parameter.
+type Loss = (String, String, f64);
+/// A value and its standard error.
+type Pair = (f64, f64);
 
 #[pyclass(frozen, module = "kepflow._native")]
 pub struct Model {
@@ -62,6 +67,7 @@ impl Model {
         let objects = || found.objects.iter();
         let fields = PyDict::new(py);
         fields.set_item("total_variation", found.total_variation)?;
+        fields.set_item("jensen_shannon", found.jensen_shannon)?;
         fields.set_item("log_z", found.log_z)?;
         fields.set_item("modes", found.modes)?;
         fields.set_item("modes_found", found.modes_found)?;
@@ -76,11 +82,20 @@ fn go_on(control: &Control) -> kepflow::Result<()> {
     control.stopped().unwrap_or(Outcome::Done).require_done("the call was over")
 }
 
+fn custom_loss((file, wgsl, parameter): Loss) -> CustomLoss {
+    CustomLoss::new(&file, &wgsl).with_parameter(parameter)
+}
+
+fn pair(estimate: Estimate) -> Pair {
+    (estimate.value, estimate.stderr)
+}
+
 #[pymethods]
 impl Model {
     #[new]
     fn new(
         environment: &Environment,
+        loss: Option<Loss>,
         keywords: &Bound<'_, PyDict>,
         watch: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
@@ -90,7 +105,7 @@ impl Model {
         let current = failure.clone();
         let ready =
             environment.reporting_to(move || current.lock().unwrap_or_else(PoisonError::into_inner).clone());
-        let model = job::run(watch, &first, move |_| call.gflownet(&ready))?;
+        let model = job::run(watch, &first, move |_| call.gflownet(&ready, loss.map(custom_loss).as_ref()))?;
         Ok(Self { model: Arc::new(Mutex::new(model)), failure, words: environment.words() })
     }
 
@@ -104,38 +119,42 @@ impl Model {
         })
     }
 
-    /// The curve as JSON, and the last evaluation. `goal` has the fields of the library's `FitGoal`.
+    /// The curve as JSON, the last evaluation, and any sign that nothing was learned. `goal` has the fields of the library's `FitGoal`.
     fn fit<'py>(
         &self,
         goal: (Option<u64>, bool, Option<u64>, Option<f64>),
         out: Option<PathBuf>,
         watch: &Bound<'py, PyAny>,
-    ) -> PyResult<(String, Option<Bound<'py, PyDict>>)> {
+    ) -> PyResult<(String, Option<Bound<'py, PyDict>>, Option<String>)> {
         let (trajectories, evaluate, evaluate_every, until) = goal;
-        let (curve, evaluation) = self.run(watch, move |model, control| {
+        let (curve, fit) = self.run(watch, move |model, control| {
             let mut session = Session::new(control.clone()).keeping_curve();
             if let Some(path) = out {
                 session = session.saving_to(Destination::new(path)?);
             }
             let fit = model.fit(&mut session, &FitGoal { trajectories, evaluate, evaluate_every, until })?;
-            Ok((json!(session.curve()).to_string(), fit.evaluation))
+            Ok((json!(session.curve()).to_string(), fit))
         })?;
-        Ok((curve, evaluation.map(|found| self.evaluation(watch.py(), &found)).transpose()?))
+        let evaluation = fit.evaluation.map(|found| self.evaluation(watch.py(), &found)).transpose()?;
+        Ok((curve, evaluation, fit.not_learned.map(|sign| sign.to_string())))
     }
 
-    /// Each step's metrics, as JSON.
-    fn train_on(
+    /// Each step's metrics, as JSON. `given` are objects to retrace, with their share of each batch.
+    fn train(
         &self,
-        objects: Vec<State>,
-        share: f64,
         steps: usize,
+        given: Option<(Vec<State>, f64)>,
         watch: &Bound<'_, PyAny>,
     ) -> PyResult<String> {
         self.run(watch, move |model, control| {
             let mut metrics = Vec::new();
             while metrics.len() < steps {
                 go_on(control)?;
-                metrics.extend(model.train_on(&objects, share, STEPS_AT_ONCE.min(steps - metrics.len()))?);
+                let count = STEPS_AT_ONCE.min(steps - metrics.len());
+                metrics.extend(match &given {
+                    Some((objects, share)) => model.train_on(objects, *share, count)?,
+                    None => model.train(count)?,
+                });
             }
             Ok(json!(metrics).to_string())
         })
@@ -175,16 +194,59 @@ impl Model {
         array(watch.py(), &self.run(watch, move |model, _| model.log_probabilities(&objects))?)
     }
 
-    fn estimate_log_probability(
+    fn log_rewards<'py>(
         &self,
-        object: State,
+        objects: Vec<State>,
+        watch: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        array(watch.py(), &self.run(watch, move |model, _| model.log_rewards(&objects))?)
+    }
+
+    fn estimate_log_probabilities(
+        &self,
+        objects: Vec<State>,
+        trajectories: usize,
+        seed: u64,
+        watch: &Bound<'_, PyAny>,
+    ) -> PyResult<Vec<Pair>> {
+        let found =
+            self.run(watch, move |model, _| model.estimate_log_probabilities(&objects, trajectories, seed))?;
+        Ok(found.into_iter().map(pair).collect())
+    }
+
+    /// The lower bound, the estimate by importance sampling, and the effective share of the draws.
+    fn estimate_log_z(
+        &self,
+        draws: usize,
+        seed: u64,
+        watch: &Bound<'_, PyAny>,
+    ) -> PyResult<(Pair, Pair, f64)> {
+        let found = self.run(watch, move |model, _| model.estimate_log_z(draws, seed))?;
+        Ok((pair(found.lower_bound), pair(found.importance), found.effective_share))
+    }
+
+    fn log_z_upper_bound(&self, objects: Vec<State>, seed: u64, watch: &Bound<'_, PyAny>) -> PyResult<Pair> {
+        self.run(watch, move |model, _| model.log_z_upper_bound(&objects, seed)).map(pair)
+    }
+
+    /// Pearson's, and Spearman's.
+    fn correlation(
+        &self,
+        objects: Vec<State>,
         trajectories: usize,
         seed: u64,
         watch: &Bound<'_, PyAny>,
     ) -> PyResult<(f64, f64)> {
-        let found =
-            self.run(watch, move |model, _| model.estimate_log_probability(&object, trajectories, seed))?;
-        Ok((found.value, found.stderr))
+        let found = self.run(watch, move |model, _| model.correlation(&objects, trajectories, seed))?;
+        Ok((found.pearson, found.spearman))
+    }
+
+    fn set_condition(&self, condition: Vec<f32>, watch: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.run(watch, move |model, _| model.set_condition(&condition))
+    }
+
+    fn predicted_log_z(&self, watch: &Bound<'_, PyAny>) -> PyResult<f64> {
+        self.run(watch, |model, _| model.predicted_log_z())
     }
 
     fn evaluate<'py>(&self, watch: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
@@ -212,4 +274,11 @@ pub fn check(
         gflownet::check(&kepflow::cli::device(device.as_deref())?, &ready)
     })?;
     Ok((checked.states, checked.exhaustive))
+}
+
+#[pyfunction]
+pub fn check_loss(loss: Loss, device: Option<String>, watch: &Bound<'_, PyAny>) -> PyResult<()> {
+    job::run(watch, &Failure::default(), move |_| {
+        custom_loss(loss).check(&kepflow::cli::device(device.as_deref())?)
+    })
 }

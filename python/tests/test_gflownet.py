@@ -8,7 +8,16 @@ import pytest
 
 import kepflow
 from kepflow import _native, flags
-from kepflow.gflownet import BayesianNetwork, Environment, GFlowNet, Hypergrid, IndependentSet, Smiley
+from kepflow.gflownet import (
+    BayesianNetwork,
+    BitSequence,
+    CustomLoss,
+    Environment,
+    GFlowNet,
+    Hypergrid,
+    IndependentSet,
+    Smiley,
+)
 
 WGSL = (Path(__file__).parents[1] / "examples/subsets.wgsl").read_text()
 SIZES = dict(words=1, actions=5, steps=2, features=5, slots=5)
@@ -37,11 +46,49 @@ def test_a_python_reward_is_learned():
     assert fit.curve.trajectories.iloc[-1] == model.trajectories < 20_000
 
     assert numpy.exp(model.log_probabilities(found.states)) == pytest.approx(found.learned)
-    estimate = model.estimate_log_probability(found.states[0], 500)
-    assert abs(estimate.value - numpy.log(found.learned[0])) < 5 * estimate.stderr + 1e-4
+    estimates = model.estimate_log_probabilities(found.states, 200)
+    assert (abs(estimates.value - numpy.log(found.learned)) < 5 * estimates.stderr + 1e-3).all()
+    assert model.correlation(found.states, 50).pearson > 0.95
+    lower, estimate, _ = model.estimate_log_z(2000)
+    upper = model.log_z_upper_bound(numpy.random.default_rng(0).choice(found.states, 2000, p=found.target))
+    assert lower.value < estimate.value == pytest.approx(log_z, abs=0.02)
+    assert lower.value < upper.value == pytest.approx(log_z, abs=0.05)
     states, log_rewards = model.sample(4000)
     assert log_rewards == pytest.approx(worth(states))
     assert (states == found.states.T).mean(axis=0) == pytest.approx(found.learned, abs=0.03)
+
+
+def test_a_run_that_has_not_learned_says_so():
+    model = GFlowNet(Environment(WGSL, reward=lambda states: 20 * worth(states), **SIZES), schedule=64)
+    with pytest.warns(kepflow.KepflowWarning, match="has not learned"):
+        assert model.fit(evaluate=True).not_learned
+
+
+def test_a_condition_is_drawn_in_python_and_reaches_the_reward():
+    def reward(states):
+        return worth(states[:, :1]) * states[:, 1].view(numpy.float32)
+
+    def losses(model):
+        return [batch.metrics["loss"] for batch in model.batches(3)]
+
+    environment = Environment(WGSL, reward=reward, conditions=(1, lambda random: random.uniform(2, 3)), **SIZES)
+    model = GFlowNet(environment)
+    assert losses(model) == losses(GFlowNet(environment))
+    drawn = next(model.batches()).states[:, 1].view(numpy.float32)
+    assert 2 <= drawn.min() < drawn.max() <= 3
+    model.set_condition([0])
+    assert model.evaluate().log_z == pytest.approx(numpy.log(10)) and numpy.isfinite(model.predicted_log_z())
+    with pytest.raises(ZeroDivisionError):
+        GFlowNet(Environment(WGSL, reward=reward, conditions=(1, lambda _: 1 / 0), **SIZES)).train(1)
+
+
+def test_a_loss_of_ones_own(examples):
+    wgsl = (examples / "custom_loss/linex.wgsl").read_text()
+    with pytest.raises(kepflow.ShaderError, match="gradient"):
+        CustomLoss(wgsl.replace("-slope, slope", "slope, slope"), 0.5).check()
+    # Near a parameter of 0, the Linex loss is half the square.
+    ours = GFlowNet(Smiley(), custom_loss=CustomLoss(wgsl, 0.02)).train(1).loss[0]
+    assert ours == pytest.approx(GFlowNet(Smiley()).train(1).loss[0] / 2, rel=0.05)
 
 
 def test_real_data_reaches_the_wgsl():
@@ -75,6 +122,11 @@ def test_shipped_environments_decode_their_states():
     Path("path.col").write_text("p edge 3 2\ne 1 2\ne 2 3\n")
     for path in (IndependentSet(3, [(1, 2), (2, 3)]), IndependentSet.read("path.col")):
         assert sorted(path.decode(GFlowNet(path).evaluate().states)) == [[], [1], [1, 3], [2], [3]]
+
+    strings = BitSequence(16, 4, 1, beta=2)
+    distances = (numpy.array(strings.decode(strings.test_set())) != strings.decode(strings.modes)).sum(axis=1)
+    assert distances.tolist() == list(range(16))
+    assert GFlowNet(strings).log_rewards(strings.test_set()) == pytest.approx(-2 * distances)
 
     cause, noise, other = numpy.random.default_rng(0).normal(size=(3, 200))
     network = BayesianNetwork(numpy.column_stack([cause, cause + 0.1 * noise, other]))

@@ -52,7 +52,7 @@ def test_chances_worked_out_by_hand(frame):
 def test_a_job_gives_what_the_command_does(pool_file, command, name, keywords, arguments):
     found = getattr(kepflow, name)(kepflow.read_pool(pool_file), **keywords)
     printed = command(name, pool_file, *arguments.split())
-    for field in printed.keys() - {"plans", "diagnostics", "seconds"}:
+    for field in printed.keys() - {"plans", "fallbacks", "diagnostics", "seconds"}:
         assert found.document[field] == printed[field]
     rows = [
         [plan_number, number, exchange["kind"], step, gift["donor"], gift["recipient"], gift["score"]]
@@ -83,6 +83,14 @@ def test_a_match_run_needs_no_files_between_its_steps(pool_file, command):
     kept = drawn.plan[drawn.plan.exchange != 1]
     assert len(again.merge(kept, on=["donor", "recipient"])) == len(kept)
     assert not ((again.donor == failed.donor) & (again.recipient == failed.recipient)).any()
+
+
+def test_a_lottery_that_was_not_saved_has_its_fallbacks_at_the_draw(pool_file):
+    kepflow.lottery(pool_file, out="lottery.json")
+    kepflow.draw("lottery.json", seed=1, report="saved.html")
+    kepflow.draw(kepflow.lottery(pool_file), seed=1, report="direct.html")
+    saved, direct = (Path(name).read_text().split("<h2>")[-2] for name in ("saved.html", "direct.html"))
+    assert direct == saved and "Transplants" in direct and "not saved" not in direct
 
 
 def test_explain(frame):

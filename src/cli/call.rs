@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{ArgAction, ArgMatches, FromArgMatches};
@@ -35,10 +36,10 @@ pub enum Argument {
 }
 
 /// What a command gives its caller. It prints nothing, but writes the files that it was asked for.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Default)]
 pub struct Reply {
     /// What `--json` prints. The plans of `sample`, and all but the first of `solve`, are left out, since they may be millions.
+    /// So may a lottery's fallbacks be: see [`saved`](Self::saved).
     pub document: String,
     /// The plans, in the document's order.
     pub plans: Vec<Plan>,
@@ -48,6 +49,20 @@ pub struct Reply {
     pub notes: Vec<String>,
     /// Why the result is not final, if it is not.
     pub unfinished: Option<String>,
+    pub(super) completion: Option<Arc<Completion>>,
+}
+
+/// The work that is left to make a whole document.
+type Completion = dyn Fn(&Control) -> Result<String> + Send + Sync;
+
+impl Reply {
+    /// The document as a file for another command, such as `draw`. For a lottery, this finds the fallbacks.
+    ///
+    /// # Errors
+    /// As for [`Problem::fallbacks`](kepflow::kidney::Problem::fallbacks).
+    pub fn saved(&self, control: &Control) -> Result<String> {
+        self.completion.as_ref().map_or_else(|| Ok(self.document.clone()), |complete| complete(control))
+    }
 }
 
 /// One run of a command. The flags' names, defaults and checks are the command's own.

@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
-use kepflow::Result;
-use kepflow::kidney::{Fairness, Group, Lottery, LotterySettings, MainJob};
-use kepflow::report::Document;
+use kepflow::kidney::{Fairness, Group, Lottery, LotterySettings, MainJob, Problem};
 use kepflow::report::summary::{self, Fact};
+use kepflow::report::{Document, Subject};
+use kepflow::{Control, Result};
 
 use super::args::{DeviceArgs, PoolArgs};
 use super::caller;
@@ -64,12 +65,13 @@ pub fn run(args: Args) -> Result<()> {
     settings.control = args.pool.run.control(&spinner, start);
     let problem = args.pool.problem(&subject, &settings.control)?;
     let lottery = problem.lottery(gpu.as_ref(), &settings)?;
-    let mut document = Document::lottery(&subject, &settings, &lottery);
-    if problem.outcome().is_done() && (args.json || args.out.is_some()) {
-        document = document.with_fallbacks(
-            problem.fallbacks(lottery.plans.iter().map(|prize| &prize.plan), &settings.control)?,
-        );
-    }
+    // The fallbacks can cost as much as the lottery, and a caller needs them only for a draw.
+    let is_whole = args.out.is_some() || args.json && !caller::is_present();
+    let document = if is_whole {
+        whole_document(&subject, &settings, &problem, &lottery, &settings.control)?
+    } else {
+        Document::lottery(&subject, &settings, &lottery)
+    };
     match &files.other {
         Some(saved) if problem.outcome().is_done() => saved.write(document.text().as_bytes())?,
         Some(_) => tell("the lottery is not saved, since its plan may not be optimal"),
@@ -88,8 +90,30 @@ pub fn run(args: Args) -> Result<()> {
             [summary::problem(&subject, &problem), summary::lottery(&settings, &lottery), groups].concat();
         print(|out| text(out, &args, &facts, &lottery))?;
     }
-    problem.outcome().require_done("the optimum was proved")?;
-    lottery.outcome.require_done("the lottery was proved fairest")
+    let ending = problem.outcome().require_done("the optimum was proved");
+    let ending = ending.and(lottery.outcome.require_done("the lottery was proved fairest"));
+    if !is_whole {
+        let whole = move |control: &Control| {
+            Ok(whole_document(&subject, &settings, &problem, &lottery, control)?.text())
+        };
+        caller::reply(|reply| reply.completion = Some(Arc::new(whole)));
+    }
+    ending
+}
+
+/// The document with the fallbacks, which `draw` prints.
+fn whole_document<'a>(
+    subject: &Subject,
+    settings: &LotterySettings,
+    problem: &Problem,
+    lottery: &'a Lottery,
+    control: &Control,
+) -> Result<Document<&'a Lottery>> {
+    let document = Document::lottery(subject, settings, lottery);
+    if !problem.outcome().is_done() {
+        return Ok(document);
+    }
+    Ok(document.with_fallbacks(problem.fallbacks(lottery.plans.iter().map(|prize| &prize.plan), control)?))
 }
 
 fn text(out: &mut dyn Write, args: &Args, facts: &[Fact], lottery: &Lottery) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use clap::{ArgMatches, FromArgMatches};
 use kepflow::envs::Hypergrid;
-use kepflow::gflownet::{Environment, GFlowNet};
+use kepflow::gflownet::{CustomLoss, Environment, GFlowNet};
 use kepflow::{Control, Error, Result};
 
 use super::Call;
@@ -15,14 +15,18 @@ impl Call {
     ///
     /// # Errors
     /// As for [`GFlowNet::new`] and [`GFlowNet::resume`], and if a keyword is wrong.
-    pub fn gflownet(self, environment: &impl Environment) -> Result<GFlowNet> {
+    pub fn gflownet(self, environment: &impl Environment, loss: Option<&CustomLoss>) -> Result<GFlowNet> {
         self.made_by(|task| {
             let Task::Gflownet(flags) = task else { return Err(wrong_call("gflownet")) };
             let Start { settings, resumed } = flags.start(environment.settings())?;
             let gpu = flags.device.open()?;
-            match resumed {
-                Some(checkpoint) => GFlowNet::resume(&gpu, environment, &checkpoint),
-                None => GFlowNet::new(&gpu, environment, settings),
+            match (resumed, loss) {
+                (Some(checkpoint), Some(loss)) => {
+                    GFlowNet::resume_with_loss(&gpu, environment, &checkpoint, loss)
+                }
+                (Some(checkpoint), None) => GFlowNet::resume(&gpu, environment, &checkpoint),
+                (None, Some(loss)) => GFlowNet::with_loss(&gpu, environment, settings, loss),
+                (None, None) => GFlowNet::new(&gpu, environment, settings),
             }
         })
     }
