@@ -17,7 +17,9 @@ fn allows(state: State, action: u32) -> bool {
 }
 
 fn apply(state: State, action: u32) -> State {
-    return State(state[0] | (1u << action));
+    var child = state;
+    child[0] |= 1u << action;
+    return child;
 }
 
 fn can_undo(state: State, action: u32) -> bool {
@@ -25,7 +27,9 @@ fn can_undo(state: State, action: u32) -> bool {
 }
 
 fn undo(state: State, action: u32) -> State {
-    return State(state[0] & ~(1u << action));
+    var parent = state;
+    parent[0] &= ~(1u << action);
+    return parent;
 }
 
 fn feature(state: State, slot: u32) -> Feature {

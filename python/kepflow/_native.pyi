@@ -10,8 +10,7 @@ __all__ = [
     "Transplant", "call", "check", "check_loss", "close", "driver_variables", "keywords", "main",
 ]  # fmt: skip
 
-_Attribute: TypeAlias = bool | float | str
-_Attributes: TypeAlias = Sequence[tuple[str, _Attribute]]
+_Attributes: TypeAlias = dict[str, bool | float | str]
 _Watch: TypeAlias = Callable[[str], None]
 _Path: TypeAlias = str | PathLike[str]
 _States: TypeAlias = Sequence[Sequence[int]]
@@ -79,7 +78,7 @@ class Pool:
         cls,
         recipients: Sequence[tuple[str, str | None, float | None, _Attributes]],
         donors: Sequence[tuple[str, str | None, str | None, float | None, _Attributes]],
-        arcs: Sequence[tuple[str, str, float]],
+        arcs: Sequence[tuple[str, str, float, _Attributes | None]],
     ) -> Self: ...
     @property
     def size(self) -> str: ...

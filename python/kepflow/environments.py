@@ -165,5 +165,5 @@ def flat(numbers: Any) -> list[float]:
 def rows(table: ArrayLike) -> list[Any]:
     import numpy
 
-    listed: list[Any] = numpy.asarray(table).tolist()
+    listed: list[Any] = numpy.atleast_2d(table).tolist()
     return listed

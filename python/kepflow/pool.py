@@ -59,21 +59,22 @@ class Pool:
         def group(person: Any) -> str | None:
             return (found := known(person, "bloodGroup")) and str(found)
 
-        def attributes(person: Any) -> list[tuple[str, Any]]:
-            return [item for item in person.property.items() if isinstance(item[1], str | numbers.Real)]
+        def attributes(person: Any) -> dict[str, Any]:
+            return {str(key): value for key, value in person.property.items() if isinstance(value, str | numbers.Real)}
 
         ids = {recipient.id: str(recipient.id) for recipient in instance.activeRecipients()}
         recipients = [
             (ids[one.id], group(one), known(one, "cPRA"), attributes(one)) for one in instance.activeRecipients()
         ]
-        donors, arcs = [], []
+        donors = []
+        arcs: list[tuple[str, str, float, None]] = []
         for donor in instance.activeDonors():
             name, paired = str(donor.id), None if donor.NDD else str(donor.recipient.id)
             donors.append((name, paired, group(donor), known(donor, "age"), attributes(donor)))
             for gift in donor.transplants():
                 if not gift.known_to_fail and (recipient := ids.get(gift.recipient.id)) is not None:
-                    arcs.append((name, recipient, gift.weight))
-        return Pool(_native.Pool(recipients, donors, arcs))
+                    arcs.append((name, recipient, gift.weight, None))
+        return _from_rows(recipients, donors, arcs)
 
     @property
     def recipients(self) -> DataFrame:
@@ -106,6 +107,13 @@ class Pool:
     def write(self, path: Path) -> None:
         """Writes the format that the name gives, and warns of what that format cannot hold."""
         call("convert", [self._native, path], {})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle has the people and the arcs, and nothing of the file."""
+        recipients = [(one.id, one.blood_group, one.pra, one.attributes) for one in self._native.recipients()]
+        people = self._native.donors()
+        donors = [(one.id, one.paired_recipient, one.blood_group, one.age, one.attributes) for one in people]
+        return _from_rows, (recipients, donors, self._native.arcs())
 
     def __repr__(self) -> str:
         return f"<Pool of {self._native.size}>"
@@ -146,6 +154,10 @@ def table(frame: DataFrame, name: str) -> _native.File:
     only_counts = index.name is None and pandas.api.types.is_integer_dtype(index)
     repeats_a_column = any(level in frame.columns for level in index.names)
     return _native.File(name, frame.to_csv(index=not (only_counts or repeats_a_column)))
+
+
+def _from_rows(recipients: list[Any], donors: list[Any], arcs: list[Any]) -> Pool:
+    return Pool(_native.Pool(recipients, donors, arcs))
 
 
 def _with_attributes(columns: list[str], rows: Iterable[tuple[tuple[Any, ...], dict[str, Any]]]) -> DataFrame:

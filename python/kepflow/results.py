@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import json
+import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
@@ -286,8 +287,18 @@ class Study(Result):
         """A row for each group and policy. A figure is a mean, and `_low` and `_high` are its 95% interval."""
         import pandas
 
-        table = pandas.json_normalize(self.document["outcomes"], sep="_").dropna(axis="columns", how="all")
-        return table.rename(columns=lambda name: name.removesuffix("_mean"))
+        rows = []
+        for outcomes in self.document["outcomes"]:
+            row = {}
+            for name, field in outcomes.items():
+                if isinstance(field, str):
+                    row[name] = field
+                    continue
+                for part, suffix in [("mean", ""), ("low", "_low"), ("high", "_high")]:
+                    figure = field and field.get(part)
+                    row[name + suffix] = math.nan if figure is None else figure
+            rows.append(row)
+        return pandas.DataFrame(rows)
 
     @cached_property
     def replicates(self) -> DataFrame:

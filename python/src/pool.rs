@@ -21,14 +21,23 @@ enum Value {
     Text(String),
 }
 
-type Attributes = Vec<(String, Value)>;
+/// A dictionary's entries, in its order.
+struct Attributes(Vec<(String, Value)>);
+
+impl FromPyObject<'_, '_> for Attributes {
+    type Error = PyErr;
+
+    fn extract(entries: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        entries.cast::<PyDict>()?.items().extract().map(Self)
+    }
+}
 
 /// The id, the blood group, the PRA and the attributes.
 type RecipientRow = (String, Option<String>, Option<f64>, Attributes);
 /// The id, the paired recipient, the blood group, the age and the attributes.
 type DonorRow = (String, Option<String>, Option<String>, Option<f64>, Attributes);
-/// The donor, the recipient and the score.
-type ArcRow = (PyBackedStr, PyBackedStr, f64);
+/// The donor, the recipient, the score and any attributes.
+type ArcRow = (PyBackedStr, PyBackedStr, f64, Option<Attributes>);
 
 #[pymethods]
 impl Pool {
@@ -39,7 +48,7 @@ impl Pool {
         donors: Vec<DonorRow>,
         arcs: Vec<ArcRow>,
     ) -> PyResult<Self> {
-        py.detach(|| build(recipients, donors, &arcs)).map(Self).map_err(errors::exception)
+        py.detach(|| build(recipients, donors, arcs)).map(Self).map_err(errors::exception)
     }
 
     #[getter]
@@ -82,7 +91,7 @@ impl Pool {
 fn build(
     recipients: Vec<RecipientRow>,
     donors: Vec<DonorRow>,
-    arcs: &[ArcRow],
+    arcs: Vec<ArcRow>,
 ) -> kepflow::Result<kidney::Pool> {
     let parse = |group: Option<String>| group.map(|group| group.parse()).transpose();
     let mut pool = PoolBuilder::new();
@@ -94,14 +103,17 @@ fn build(
         pool.donor(kidney::Donor { id: id.clone(), recipient, blood_group: parse(group)?, age })?;
         describe(&mut pool, &Party::Donor(id), attributes)?;
     }
-    for (donor, recipient, score) in arcs {
-        pool.arc(donor, recipient, *score)?;
+    for (donor, recipient, score, attributes) in arcs {
+        pool.arc(&donor, &recipient, score)?;
+        if let Some(attributes) = attributes {
+            describe(&mut pool, &Party::Arc(donor.to_string(), recipient.to_string()), attributes)?;
+        }
     }
     pool.build()
 }
 
 fn describe(pool: &mut PoolBuilder, party: &Party, attributes: Attributes) -> kepflow::Result<()> {
-    for (name, value) in attributes {
+    for (name, value) in attributes.0 {
         let value = match value {
             Value::Flag(flag) => Attribute::Flag(flag),
             Value::Number(number) => Attribute::Number(number),

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy
 import pandas
 import pytest
@@ -50,6 +52,14 @@ def test_a_pool_is_written_with_a_warning_of_what_is_lost(frame):
     with pytest.warns(kepflow.KepflowWarning) as caught:
         pool.write("pool.wmd")
     assert "ids become numbers" in str(caught[0].message) and caught[0].filename == __file__
+
+
+def test_a_pickled_pool_gives_the_same_answers(frame, pool_file):
+    pool = kepflow.Pool.from_dataframe(frame.assign(failure=[0.1, 0.2, 0.3, 0.4, 0.5]))
+    copy = pickle.loads(pickle.dumps(pool))
+    assert copy.arcs.equals(pool.arcs) and copy.recipients.equals(pool.recipients) and copy.donors.equals(pool.donors)
+    pool = kepflow.read_pool(pool_file)
+    assert kepflow.sample(pickle.loads(pickle.dumps(pool))).plans.equals(kepflow.sample(pool).plans)
 
 
 def test_kep_solver_agrees_on_its_own_instance(pool_file):
