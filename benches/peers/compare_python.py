@@ -1,4 +1,4 @@
-"""The Python package beside the Rust library (`library.rs`), and its `solve` beside kep_solver in the same interpreter."""
+"""The Python package beside the Rust library (`library.rs`), and `solve` beside kep_solver in one interpreter."""
 
 import argparse
 import functools

@@ -289,7 +289,7 @@ class Study(Result):
 
         rows = []
         for outcomes in self.document["outcomes"]:
-            row = {}
+            row: dict[str, Any] = {}
             for name, field in outcomes.items():
                 if isinstance(field, str):
                     row[name] = field

@@ -6,7 +6,7 @@ use kepflow::kidney::{self, Attribute, Party, PoolBuilder};
 use kepflow::report::summary;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::errors;
 use crate::exchange::{Donor, Recipient};
@@ -77,12 +77,12 @@ impl Pool {
     }
 
     /// Each arc's donor, recipient, score and attributes. Those into recipients with no donor are among them.
-    fn arcs<'py>(&self, py: Python<'py>) -> PyResult<Vec<(String, String, f64, Bound<'py, PyDict>)>> {
+    fn arcs<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyTuple>>> {
         let pool = self.0.with_waiting_list();
         let mut arcs = Vec::new();
         for (donor, recipient, score) in pool.gifts() {
             let more = attributes(py, &pool, &Party::Arc(donor.id.clone(), recipient.id.clone()))?;
-            arcs.push((donor.id.clone(), recipient.id.clone(), score.to_f64(), more));
+            arcs.push((&donor.id, &recipient.id, score.to_f64(), more).into_pyobject(py)?);
         }
         Ok(arcs)
     }
