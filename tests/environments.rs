@@ -154,7 +154,7 @@ fn an_offset_of_the_log_reward_changes_only_log_z() {
 
 #[test]
 fn a_run_that_has_not_learned_says_so() {
-    let settings = Settings { auto_heat: false, epsilon: 0.0, schedule: 6400, ..Settings::default() };
+    let settings = Settings { auto_heat: false, schedule: 6400, ..Settings::default() };
     let mut model = GFlowNet::new(gpu(), &posterior(4, 1000, 0), settings).unwrap();
     let mut fit = |evaluate| {
         let goal = FitGoal { evaluate, ..FitGoal::default() };
@@ -397,4 +397,12 @@ fn mistakes_are_laid_at_the_users_file_and_their_names_are_their_own() {
     let narrow = Custom(Definition { features: 5, ..Smiley.definition() });
     let error = GFlowNet::new(gpu(), &narrow, Settings::default()).unwrap().train(1).unwrap_err();
     assert!(matches!(error, Error::Rule { rule: "features", .. }), "{error}");
+}
+
+/// The file was written by an earlier version, which had none of these settings.
+#[test]
+fn an_old_checkpoint_goes_on_as_it_was_trained() {
+    let checkpoint = Checkpoint::read("tests/data/checkpoint-1.safetensors").unwrap();
+    let Settings { auto_heat, centre, clip, .. } = *checkpoint.settings();
+    assert_eq!((auto_heat, centre, clip), (false, false, 0.0));
 }

@@ -83,7 +83,7 @@ fn the_grids_rewards_add_up_to_the_known_sums() {
 #[test]
 fn every_setting_changes_the_run() {
     let run = |settings: Settings| GFlowNet::new(gpu(), &Smiley, settings).unwrap().train(4).unwrap()[3].loss;
-    let changes: [(Loss, Change); 16] = [
+    let changes: [(Loss, Change); 18] = [
         (Loss::Db, |s| s.plain = true),
         (Loss::Db, |s| s.forward_looking = true),
         (Loss::Subtb, |s| s.lambda = 0.5),
@@ -100,6 +100,8 @@ fn every_setting_changes_the_run() {
         (Loss::Tb, |s| s.heat = 2.0),
         (Loss::Tb, |s| s.replay = 50),
         (Loss::Tb, |s| s.seed = 1),
+        (Loss::Db, |s| s.centre = false),
+        (Loss::Tb, |s| s.clip = 1e-6),
     ];
     for (loss, change) in changes {
         let mut settings = Settings { loss, ..Settings::default() };

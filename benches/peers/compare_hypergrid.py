@@ -43,15 +43,15 @@ def run(command: list[str], flags: Flags, limit: float) -> dict[str, Any] | None
     return {**json.loads(done.stdout), "whole": time.perf_counter() - start}
 
 
-def time_to_accuracy(command: list[str], dims: int, side: int, limit: float) -> str:
+def best_time(command: list[str], candidates: list[Flags], measure: str, target: float, limit: float) -> str:
     """The best candidate's whole time and training time. One that ends short of the target gets longer schedules."""
     best: dict[str, Any] | None = None
-    for candidate in CANDIDATES[dims, side]:
+    for candidate in candidates:
         schedule = int(candidate["schedule"])
         while True:
-            flags = {"dims": dims, "side": side, "until": TARGET, "evaluate_every": schedule // 512 * 64}
+            flags: Flags = {"until": target, "evaluate_every": schedule // 1024 * 128}
             found = run(command, {**flags, **candidate, "schedule": schedule}, best["whole"] if best else limit)
-            if not found or found["total_variation"] <= TARGET:
+            if not found or found[measure] <= target:
                 break
             schedule += schedule // 3
         best = found or best
@@ -80,18 +80,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kepflow", default="target/release/kepflow")
     parser.add_argument("--gfnx-python", required=True)
-    parser.add_argument("--torchgfn-python", required=True)
+    parser.add_argument("--torchgfn-python", help="without it, torchgfn is left out")
     parser.add_argument("--limit", type=float, default=120, help="seconds for one run")
     args = parser.parse_args()
     tools = {
         "kepflow": [args.kepflow, "hypergrid", "--json"],
         "gfnx": [args.gfnx_python, str(HERE / "run_gfnx.py")],
-        "torchgfn": [args.torchgfn_python, "-O", str(HERE / "run_torchgfn.py")],
     }
-    head = " | ".join(tools) + " |\n|---|---|---|---|"
+    if args.torchgfn_python:
+        tools["torchgfn"] = [args.torchgfn_python, "-O", str(HERE / "run_torchgfn.py")]
+    head = " | ".join(tools) + " |\n|---|" + "---|" * len(tools)
     print(f"| Seconds to a total variation of {TARGET}: whole (training alone) | {head}")
-    for dims, side in CANDIDATES:
-        cells = [time_to_accuracy(command, dims, side, args.limit) for command in tools.values()]
+    for (dims, side), candidates in CANDIDATES.items():
+        on_grid = [{"dims": dims, "side": side, **candidate} for candidate in candidates]
+        cells = [best_time(command, on_grid, "total_variation", TARGET, args.limit) for command in tools.values()]
         print(f"| {dims}-D, side {side} | {' | '.join(cells)} |", flush=True)
     print(f"\n| Iterations a second (mean length) | {head}")
     for batch in (16, 256):

@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,14 +35,23 @@ class Recipe:
     evaluate_every: int
     # If above 0: time iterations for this long, at the length of a trained policy's trajectories.
     seconds: float
+    # The longest gradient, if above 0.
+    clip: float
+    # For the tasks other than the hypergrid: the JSON file that holds the problem.
+    problem: str
 
 
-class Learner(Protocol):
+class Trainer(Protocol):
     def train(self, steps: int) -> float:
         """Takes some steps, waits for them, and returns the last batch's mean length."""
 
+
+class Learner(Trainer, Protocol):
     def logits(self, cells: Cells) -> Floats:
         """The forward logits in each cell: one for each coordinate, then stop."""
+
+
+AnyLearner = TypeVar("AnyLearner", bound=Trainer)
 
 
 def total_variation(recipe: Recipe, learner: Learner) -> float:
@@ -63,11 +72,14 @@ def total_variation(recipe: Recipe, learner: Learner) -> float:
     return float(np.abs(reach * policy[:, dims] - reward / reward.sum()).sum() / 2)
 
 
-def main(make: Callable[[Recipe], Learner]) -> None:
-    """Prints one JSON document. `training_seconds` leaves out imports, compiling and evaluation."""
+def main(make: Callable[[Recipe], AnyLearner], measure: Callable[[Recipe, AnyLearner], float], name: str) -> None:
+    """Prints one JSON document, with the last `measure` as `name`.
+
+    `training_seconds` leaves out imports, compiling and evaluation.
+    """
     parser = argparse.ArgumentParser()
-    for name, kind in Recipe.__annotations__.items():
-        parser.add_argument("--" + name.replace("_", "-"), type=kind, default=0)
+    for field, kind in Recipe.__annotations__.items():
+        parser.add_argument("--" + field.replace("_", "-"), type=kind, default=0)
     recipe = Recipe(**vars(parser.parse_args()))
     learner = make(recipe)
     steps, trained, lengths = max(recipe.evaluate_every // recipe.batch, 1), 0.0, []
@@ -80,11 +92,11 @@ def main(make: Callable[[Recipe], Learner]) -> None:
             if trained >= recipe.seconds:
                 break
             continue
-        distance = total_variation(recipe, learner)
+        distance = measure(recipe, learner)
         if distance <= recipe.until or len(lengths) * steps * recipe.batch >= recipe.schedule:
             break
     result = {
-        "total_variation": distance,
+        name: distance,
         "trajectories": len(lengths) * steps * recipe.batch,
         "training_seconds": trained,
         "length": float(np.mean(lengths)),

@@ -70,4 +70,4 @@ class Torchgfn:
 
 
 if __name__ == "__main__":
-    protocol.main(Torchgfn)
+    protocol.main(Torchgfn, protocol.total_variation, "total_variation")

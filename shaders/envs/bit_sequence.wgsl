@@ -1,11 +1,12 @@
 // Strings of bits, whose tokens of TOKEN_BITS bits are filled in any order. A state is the string, in STRING words, and
-// then a bit for each position that is filled. Action p x TOKENS + t puts token t at position p, and backward action p
+// then a mask of the bits that are filled. Action p x TOKENS + t puts token t at position p, and backward action p
 // empties that position. `data` holds beta, and then each mode's string.
 
 const TOKENS = 1u << TOKEN_BITS;
 
 fn is_filled(state: State, position: u32) -> bool {
-    return ((state[STRING + position / 32u] >> (position % 32u)) & 1u) == 1u;
+    let bit = position * TOKEN_BITS;
+    return ((state[STRING + bit / 32u] >> (bit % 32u)) & 1u) == 1u;
 }
 
 fn token_at(state: State, position: u32) -> u32 {
@@ -18,7 +19,7 @@ fn toggle(state: State, position: u32, token: u32) -> State {
     let bit = position * TOKEN_BITS;
     var next = state;
     next[bit / 32u] ^= token << (bit % 32u);
-    next[STRING + position / 32u] ^= 1u << (position % 32u);
+    next[STRING + bit / 32u] ^= (TOKENS - 1u) << (bit % 32u);
     return next;
 }
 
@@ -29,7 +30,7 @@ fn initial() -> State {
 fn is_final(state: State) -> bool {
     var filled = 0u;
     for (var word = STRING; word < WORDS; word++) { filled += countOneBits(state[word]); }
-    return filled == STEPS;
+    return filled == STEPS * TOKEN_BITS;
 }
 
 fn allows(state: State, action: u32) -> bool {
@@ -52,11 +53,14 @@ fn forward_action(state: State, position: u32) -> u32 {
     return position * TOKENS + token_at(state, position);
 }
 
+// Only the filled bits count, so an unfinished string has a reward too, for the forward-looking losses.
 fn log_reward(state: State) -> f32 {
     var nearest = 32u * STRING;
     for (var mode = 0u; mode < MODES; mode++) {
         var apart = 0u;
-        for (var word = 0u; word < STRING; word++) { apart += countOneBits(state[word] ^ data[1u + mode * STRING + word]); }
+        for (var word = 0u; word < STRING; word++) {
+            apart += countOneBits((state[word] ^ data[1u + mode * STRING + word]) & state[STRING + word]);
+        }
         nearest = min(nearest, apart);
     }
     return -bitcast<f32>(data[0]) * f32(nearest);

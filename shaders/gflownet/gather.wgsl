@@ -55,7 +55,7 @@ fn gather_dense(lane: u32, share: u32, end: u32, layer: u32, first: u32) {
         sums[1] += later[1] * inputs;
         sums[2] += later[2] * inputs;
         sums[3] += later[3] * inputs;
-        bias += mat4x4f(later[0] * counts, later[1] * counts, later[2] * counts, later[3] * counts);
+        if lane == 0u { bias += mat4x4f(later[0] * counts, later[1] * counts, later[2] * counts, later[3] * counts); }
     }
     let copy = share * PARAMETERS;
     let block = copy + layer_start(layer) + 4u * (lane * layer_size(layer) + first);

@@ -89,6 +89,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let file = args.path.as_deref().or(args.save_graph.as_deref());
     let Start { settings, resumed } = args.training.start(IndependentSet::new(&graph).settings())?;
+    refuse_idle([(settings.auto_heat, "--auto-heat does not suit a search; give --heat")])?;
     let outputs = args.training.open(file)?;
     if let Some(path) = &args.save_graph {
         Destination::new(path)?.write(graph.to_dimacs().as_bytes())?;

@@ -102,25 +102,20 @@ impl BitSequence {
         objects
     }
 
-    fn positions(&self) -> usize {
-        self.bits / self.token_bits
-    }
-
-    /// A string's words, followed by those that mark every position as filled.
+    /// A string's words, followed by those that mark every bit as filled.
     fn finished(&self, string: &[u32]) -> State {
-        let filled = (0..self.positions())
-            .step_by(32)
-            .map(|first| u32::MAX >> (32 - (self.positions() - first).min(32)));
+        let filled = (0..self.bits).step_by(32).map(|first| u32::MAX >> (32 - (self.bits - first).min(32)));
         string.iter().copied().chain(filled).collect()
     }
 }
 
 impl Environment for BitSequence {
     fn definition(&self) -> Definition {
-        let (positions, string, tokens) = (self.positions(), self.bits.div_ceil(32), 1 << self.token_bits);
+        let (positions, string, tokens) =
+            (self.bits / self.token_bits, self.bits.div_ceil(32), 1 << self.token_bits);
         let constants = [("TOKEN_BITS", self.token_bits), ("STRING", string), ("MODES", self.modes.len())];
         Definition {
-            words: string + positions.div_ceil(32),
+            words: 2 * string,
             actions: positions * tokens,
             backward_actions: Some(positions),
             steps: positions,
@@ -129,7 +124,7 @@ impl Environment for BitSequence {
             constants: constants.map(|(name, value)| (name.into(), value)).to_vec(),
             data: [(self.beta as f32).to_bits()].into_iter().chain(self.modes.concat()).collect(),
             move_loops: (self.modes.len() + 1) * (string + 2),
-            test_loops: positions / 32,
+            test_loops: string / 4,
             ..Definition::new("bit_sequence.wgsl", include_str!("../../shaders/envs/bit_sequence.wgsl"))
         }
     }

@@ -152,6 +152,6 @@ impl Environment for Hypergrid {
         let dims = self.dims.clamp(2, 6);
         let thousands = ((4 * dims) << dims) as f64 * (self.side as f64 / 8.0).cbrt();
         let schedule = 1000 * thousands as u64;
-        Settings { schedule, epsilon: 0.0, heat: 3.0, auto_heat: false, ..Settings::default() }
+        Settings { schedule, heat: 3.0, auto_heat: false, clip: 0.0, ..Settings::default() }
     }
 }

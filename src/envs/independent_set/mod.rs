@@ -104,10 +104,10 @@ impl Environment for IndependentSet {
             batch: 64,
             schedule: 32_000,
             learning_rate: 0.02,
-            epsilon: 0.0,
             reward_temperature: 1.0 / 6.0,
             heat: 3.0,
             auto_heat: false,
+            clip: 0.0,
             ..Settings::default()
         }
     }

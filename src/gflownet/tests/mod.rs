@@ -5,6 +5,7 @@ mod reference;
 use rand::{RngExt, SeedableRng};
 
 use self::reference::{ACTIONS, CHILDREN, Explicit, NODES, Reference, children, parents};
+use super::off_policy::Dataset;
 use super::{BackwardPolicy, Environment, GFlowNet, LogZ, Loss, Settings};
 use crate::Tuning;
 use crate::envs::{GridReward, Hypergrid};
@@ -22,6 +23,7 @@ fn forms(layers: usize) -> Vec<Settings> {
         log_z_rate: 0.0,
         epsilon: 0.3,
         auto_heat: false,
+        clip: 0.0,
         ..Settings::default()
     };
     let with = |loss: Loss| Settings { loss, ..base.clone() };
@@ -284,7 +286,8 @@ fn a_long_trajectory_with_huge_logits_is_walked_whole() {
 fn gradients_on(gpu: &crate::Gpu, settings: &Settings) -> (GFlowNet, f64, Vec<f32>) {
     let mut model = GFlowNet::new(gpu, &Explicit::new(), settings.clone()).unwrap();
     let count = randomise(&mut model).len();
-    let loss = model.train_on(&[vec![4], vec![5]], 0.5, 1).unwrap()[0].loss;
+    let mut ends = Dataset { objects: &[vec![4], vec![5]], picks: settings.batch / 2 };
+    let loss = model.train_with(1, &mut ends).unwrap()[0].loss;
     let gradients = model.stream.read(&model.network.parameters.gradients, count).unwrap();
     (model, loss, gradients)
 }
