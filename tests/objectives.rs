@@ -3,6 +3,7 @@
 mod common;
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use common::{Identity, Toy, assert_close, gpu};
 use kepflow::kidney::{
@@ -71,6 +72,14 @@ fn a_closure_values_and_forbids_exchanges_and_chooses_donors() {
     assert_eq!(optima(&found), [4.0, -(30.0 + 55.0 + 40.0 + 45.0)]);
     let broken = Objective::custom("broken", |_: &Candidate| Some(f64::NAN));
     assert!(all(&pool, &[broken]).unwrap_err().to_string().contains("`broken`"));
+
+    let asked = Mutex::new(BTreeSet::new());
+    let fickle = Objective::custom("fickle", move |exchange: &Candidate| {
+        let gifts =
+            exchange.transplants().map(|(donor, recipient, _)| (donor.id.clone(), recipient.id.clone()));
+        asked.lock().unwrap().insert(Vec::from_iter(gifts)).then_some(1.0)
+    });
+    assert!(all(&pool, &[fickle]).unwrap_err().to_string().contains("must always give the same answer"));
 }
 
 #[test]

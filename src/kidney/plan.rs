@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::kidney::objective::Appraiser;
 use crate::kidney::{ExchangeKind, Pool, Rules, Value};
 use crate::text::printable_id;
+use crate::{Error, Result};
 
 /// A set of disjoint exchanges.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -70,7 +71,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The plan of these exchanges, each given as vertices in giving order.
-    pub fn plan<'b>(&mut self, exchanges: impl Iterator<Item = &'b [u32]>) -> Plan {
+    pub fn plan<'b>(&mut self, exchanges: impl Iterator<Item = &'b [u32]>) -> Result<Plan> {
         let Self { pool, rules, .. } = *self;
         let mut by_first = vec![None; pool.vertices()];
         let mut count = 0;
@@ -91,7 +92,7 @@ impl<'a> Decoder<'a> {
                 continue;
             };
             if !self.known.contains_key(members) {
-                let decoded = self.decode(members);
+                let decoded = self.decode(members)?;
                 self.known.insert(members.into(), decoded);
             }
             let decoded = &self.known[members];
@@ -104,23 +105,31 @@ impl<'a> Decoder<'a> {
         }
         waiting_list_donors.shrink_to_fit();
         let expected_transplants = pool.knows_failure().then_some(expected);
-        Plan { value: values[values.len() - 1], values, expected_transplants, exchanges, waiting_list_donors }
+        Ok(Plan {
+            value: values[values.len() - 1],
+            values,
+            expected_transplants,
+            exchanges,
+            waiting_list_donors,
+        })
     }
 
-    fn decode(&mut self, members: &[u32]) -> Decoded {
-        let appraised = self.appraiser.appraise(members, self.pool.offers_along(members));
-        let (exchange, values) = appraised.ok().flatten().expect("it was allowed when it was listed");
+    fn decode(&mut self, members: &[u32]) -> Result<Decoded> {
+        let appraised = self.appraiser.appraise(members, self.pool.offers_along(members))?;
+        let (exchange, values) = appraised.ok_or_else(|| {
+            Error::Input("a function in the objective forbids an exchange that it allowed before; it must always give the same answer".into())
+        })?;
         let transplants = exchange.transplants().map(|(donor, recipient, score)| Transplant {
             donor: donor.id.clone(),
             recipient: recipient.id.clone(),
             score,
         });
-        Decoded {
+        Ok(Decoded {
             exchange: Arc::new(Exchange { kind: exchange.kind(), transplants: transplants.collect() }),
             values: values.into(),
             expected_transplants: exchange.expectation(|_| Value::ONE),
             waiting_list_donor: exchange.waiting_list_donor().map(|donor| donor.id.clone()),
-        }
+        })
     }
 }
 

@@ -103,7 +103,7 @@ impl Problem {
             .map_err(|error| culprit::narrowed(error, pool, rules, deadline))?
         {
             Optimisation::Proved(problem) => {
-                let best = problem.decode(&mut Decoder::new(pool, rules), &problem.best);
+                let best = problem.decode(&mut Decoder::new(pool, rules), &problem.best)?;
                 (best, None, Outcome::Done, Some(Arc::new(problem)))
             }
             Optimisation::Stopped(incumbent) => (incumbent.plan, incumbent.bound, incumbent.outcome, None),

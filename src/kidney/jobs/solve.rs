@@ -96,7 +96,8 @@ pub(super) fn run(problem: &Problem, settings: &SolveSettings, deadline: &Deadli
             solution.outcome = deadline.unfinished();
         }
         let mut decoder = problem.decoder();
-        solution.plans = list.plans.iter().map(|plan| optimal.decode(&mut decoder, plan)).collect();
+        solution.plans =
+            list.plans.iter().map(|plan| optimal.decode(&mut decoder, plan)).collect::<Result<_>>()?;
         solution.complete = Some(list.complete);
     }
     Ok(solution)

@@ -90,7 +90,7 @@ fn by_short_lists(pool: &Pool, rules: &Rules, slack: f64, deadline: &Deadline) -
         }
     };
     if let Some(problem) = latest {
-        let plan = problem.decode(&mut Decoder::new(pool, rules), &problem.best);
+        let plan = problem.decode(&mut Decoder::new(pool, rules), &problem.best)?;
         if plan.values[0] > incumbent.plan.values[0] {
             incumbent.plan = plan;
         }

@@ -66,7 +66,7 @@ impl Incumbent {
 
         let objective = &rules.objective[level];
         let limit = proved_limit.into_iter().chain(counting_limit(pool, objective)).min();
-        let plan = Decoder::new(pool, rules).plan(search.exchanges());
+        let plan = Decoder::new(pool, rules).plan(search.exchanges())?;
         let bound = limit.map(|limit| Bound::new(Value(limit.0 * objective.sense()), level, &plan));
         Ok(Self { plan, bound, outcome })
     }

@@ -82,7 +82,7 @@ impl Presolved {
     }
 
     /// Says who gives to whom in a plan of this problem.
-    pub fn decode(&self, decoder: &mut Decoder, plan: &[ItemId]) -> Plan {
+    pub fn decode(&self, decoder: &mut Decoder, plan: &[ItemId]) -> Result<Plan> {
         if self.items.split().is_none() {
             return decoder.plan(plan.iter().map(|item| self.items.sets().members(item.index())));
         }

@@ -51,8 +51,10 @@ fn arcs_make_the_same_plans_and_proofs_as_listed_chains() {
             let problem = presolve(&pool, &rules, listing, slack)?;
             with_arcs += usize::from(problem.items.split().is_some());
             let plans = enumerate::list(&problem, None, usize::MAX, &never).unwrap().plans;
-            let decoded: HashSet<_> =
-                plans.iter().map(|plan| problem.decode(&mut Decoder::new(&pool, &rules), plan)).collect();
+            let decoded: HashSet<_> = plans
+                .iter()
+                .map(|plan| problem.decode(&mut Decoder::new(&pool, &rules), plan).unwrap())
+                .collect();
             let seen = vec![Seen::default(); pool.recipients().len()];
             Some((plans.len(), decoded, status::prove(&problem, seen, &never).unwrap().statuses))
         });
@@ -187,7 +189,7 @@ fn probing_keeps_every_optimal_plan_and_drops_other_exchanges() {
         let [before, after] = [&whole, &probed].map(|problem| {
             let plans = enumerate::list(problem, None, usize::MAX, &never).unwrap().plans;
             HashSet::<_>::from_iter(
-                plans.iter().map(|plan| problem.decode(&mut Decoder::new(&pool, &rules), plan)),
+                plans.iter().map(|plan| problem.decode(&mut Decoder::new(&pool, &rules), plan).unwrap()),
             )
         });
         assert_eq!(before, after, "case {case}");
@@ -210,7 +212,8 @@ fn probing_arcs_keeps_every_optimal_plan_and_drops_other_arcs() {
         let probed = whole.clone().probed(&never).unwrap();
         let [before, after] = [&whole, &probed].map(|problem| {
             let plans = enumerate::list(problem, None, usize::MAX, &never).unwrap().plans;
-            let decoded = plans.iter().map(|plan| problem.decode(&mut Decoder::new(&pool, &rules), plan));
+            let decoded =
+                plans.iter().map(|plan| problem.decode(&mut Decoder::new(&pool, &rules), plan).unwrap());
             let seen = vec![Seen::default(); 14];
             (HashSet::<_>::from_iter(decoded), status::prove(problem, seen, &never).unwrap().statuses)
         });
@@ -273,7 +276,8 @@ fn the_uk_levels_lose_no_optimal_plan_by_leaving_out_long_chains() {
         let [(few, cut), (all, whole)] = [Listing::Auto, Listing::ALWAYS].map(|listing| {
             let problem = presolve(&pool, &rules, listing, Some(Value(0))).unwrap();
             let plans = enumerate::list(&problem, None, usize::MAX, &never).unwrap().plans;
-            let decoded = plans.iter().map(|plan| problem.decode(&mut Decoder::new(&pool, &rules), plan));
+            let decoded =
+                plans.iter().map(|plan| problem.decode(&mut Decoder::new(&pool, &rules), plan).unwrap());
             (problem.listed, HashSet::<_>::from_iter(decoded))
         });
         assert_eq!(cut, whole, "case {case}");

@@ -55,7 +55,7 @@ fn draw_into(
         for draw in sampler.draw(BATCH.min(settings.plans - plans.len()), &mut random)? {
             let exchanges: Vec<_> =
                 draw.exchanges().iter().map(|&exchange| context.people(exchange)).collect();
-            plans.push(decoder.plan(exchanges.iter().map(Vec::as_slice)));
+            plans.push(decoder.plan(exchanges.iter().map(Vec::as_slice))?);
         }
     }
     Ok(())

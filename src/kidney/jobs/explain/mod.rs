@@ -277,7 +277,7 @@ fn solve_afresh(problem: &Problem, row: &mut Standing, deadline: &Deadline) -> R
     let pool = problem.pool().requiring(&[Party::Recipient(row.recipient.clone())])?;
     match optimise_shortlisted(&pool, problem.rules(), Value(0), deadline) {
         Ok(Optimisation::Proved(found)) => {
-            let plan = found.decode(&mut problem.decoder(), &found.best);
+            let plan = found.decode(&mut problem.decoder(), &found.best)?;
             let levels = problem.rules().objective.iter().zip(&problem.best().values).zip(plan.values);
             row.cost = Some(
                 levels.map(|((level, best), value)| Value(level.sense() * (best.0 - value.0))).collect(),

@@ -199,7 +199,7 @@ fn fairest(
     let weighted = rules::optimise(&mut columns, settings.rule, &statuses)?;
     let is_proved = !columns.is_stopped && !statuses.contains(&Status::Unknown);
     Ok(Draft {
-        plans: decode(problem, on_target, weighted),
+        plans: decode(problem, on_target, weighted)?,
         statuses,
         copied: None,
         outcome: if is_proved { Outcome::Done } else { deadline.unfinished() },
@@ -247,7 +247,7 @@ fn uniform(
         weighted
     };
     Ok(Draft {
-        plans: decode(problem, &presolved, weighted),
+        plans: decode(problem, &presolved, weighted)?,
         statuses: findings.statuses,
         copied: Some(findings.chances),
         outcome,
@@ -255,7 +255,10 @@ fn uniform(
     })
 }
 
-fn decode(problem: &Problem, presolved: &Presolved, plans: Vec<WeightedPlan>) -> Vec<(Plan, f64)> {
+fn decode(problem: &Problem, presolved: &Presolved, plans: Vec<WeightedPlan>) -> Result<Vec<(Plan, f64)>> {
     let mut decoder = problem.decoder();
-    plans.iter().map(|weighted| (presolved.decode(&mut decoder, &weighted.plan), weighted.weight)).collect()
+    plans
+        .iter()
+        .map(|weighted| Ok((presolved.decode(&mut decoder, &weighted.plan)?, weighted.weight)))
+        .collect()
 }

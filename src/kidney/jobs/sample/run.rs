@@ -126,7 +126,7 @@ impl Run {
                 return Err(Error::Cancelled);
             }
             if progress.stage == Stage::Done {
-                return Ok(self.result());
+                return self.result();
             }
         }
     }
@@ -180,7 +180,7 @@ impl Run {
         }
     }
 
-    fn result(mut self) -> Sample {
+    fn result(mut self) -> Result<Sample> {
         let Optimum { best, bound, outcome, time } =
             self.optimum.take().expect("a run that is done has been solved");
         let rules = &self.settings.rules;
@@ -205,7 +205,10 @@ impl Run {
         let mut plans = Vec::new();
         if let Some(presolved) = presolved {
             let mut decoder = Decoder::new(&self.pool, rules);
-            plans.extend(self.plans.found.drain(..).map(|plan| presolved.decode(&mut decoder, &plan)));
+            plans.reserve_exact(self.plans.found.len());
+            for plan in self.plans.found.drain(..) {
+                plans.push(presolved.decode(&mut decoder, &plan)?);
+            }
         }
         let drawn = !plans.is_empty() || self.settings.plans == 0;
         if !drawn {
@@ -217,7 +220,7 @@ impl Run {
         let log_best = self.settings.target.beta() * best.value.to_f64() * sense;
         let Effort { training_trajectories, draws, effective_samples, missed_share } = findings.effort;
         let adapter = self.gpu.as_ref().filter(|_| method == Some(SampleMethod::Flow));
-        Sample {
+        Ok(Sample {
             outcome: findings.outcome,
             method,
             optimum: best.value,
@@ -241,7 +244,7 @@ impl Run {
                 missed_share,
                 seconds: (time + self.deadline.elapsed()).as_secs_f64(),
             },
-        }
+        })
     }
 }
 

@@ -59,7 +59,7 @@ impl MatchRun<'_> {
         source.estimate(self.deadline)?.outcome.require_done(UNREACHED)?;
         let plans = source.collect(PlanSource::draw, 1, self.deadline)?;
         let plan = plans.first().ok_or_else(|| self.deadline.unfinished().error(UNREACHED))?;
-        Ok(source.problem().decode(&mut problem.decoder(), plan))
+        source.problem().decode(&mut problem.decoder(), plan)
     }
 
     fn leximin(&self, seed: u64, random: &mut Random) -> Result<Plan> {
@@ -89,6 +89,6 @@ impl MatchRun<'_> {
         order.shuffle(random);
         order.sort_by_key(|&exchange| Reverse(exchanges.values(exchange)));
         let chosen = exchanges.pack(&order).into_iter().map(|exchange| exchanges.members(exchange));
-        Ok(Decoder::new(self.pool, self.rules).plan(chosen))
+        Decoder::new(self.pool, self.rules).plan(chosen)
     }
 }
