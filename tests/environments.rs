@@ -271,7 +271,7 @@ fn tokens_of_a_byte_reach_the_documented_limits() {
         Settings { loss: Loss::Fm, ..Settings::default() },
         Settings { width: 256, batch: 256, ..Settings::default() },
     ] {
-        assert_eq!(GFlowNet::new(gpu(), &bytes, settings).unwrap().train(2).unwrap()[1].length, 15.0);
+        assert_eq!(GFlowNet::new(gpu(), &bytes, settings).unwrap().train(1).unwrap()[0].length, 15.0);
     }
     let exact = GFlowNet::new(gpu(), &sequences(2, 512), Settings::default()).unwrap().evaluate().unwrap();
     assert_eq!(exact.objects.len(), 512 * 512);

@@ -107,9 +107,9 @@ impl CustomLoss {
             return Err(Error::Shader(format!("{}: there is no function `trajectory_loss`", self.file)));
         }
         let log_z = match (settings.loss, settings.log_z) {
-            (Loss::Fm, _) => LogZSource::LogSum,
-            (_, LogZ::Batch) => LogZSource::LogRatio,
-            (_, LogZ::Learned) => LogZSource::LogFlow,
+            (Loss::Fm, _) => LogZSource::Sum,
+            (_, LogZ::Batch) => LogZSource::Ratio,
+            (_, LogZ::Learned) => LogZSource::Flow,
         };
         LossFunction::custom(gpu, Source { name: &self.file, text: &self.wgsl }, self.parameter as f32, log_z)
     }

@@ -184,7 +184,7 @@ impl Settings {
         }
     }
 
-    /// The other losses depend on the rewards' own scale, or take it up by themselves.
+    /// Plain flows and an epsilon are in the rewards' own units, and forward-looking flows take up an offset by themselves.
     pub(super) fn centres_rewards(&self) -> bool {
         self.centre && !self.plain && self.flow_epsilon == 0.0 && !self.forward_looking
     }

@@ -90,9 +90,9 @@ impl LossKind {
 /// `shaders/train/loss/custom.wgsl`.
 #[derive(Clone, Copy)]
 pub(crate) enum LogZSource {
-    LogFlow = 0,
-    LogSum = 1,
-    LogRatio = 2,
+    Flow = 0,
+    Sum = 1,
+    Ratio = 2,
 }
 
 pub(crate) struct LossFunction {
