@@ -1,4 +1,4 @@
-//! Finding the 60 modes among strings of 120 bits: `cargo run --release --example bit_sequence [BITS IN A TOKEN]`.
+//! Looking for 60 modes among strings of 120 bits: `cargo run --release --example bit_sequence [BITS IN A TOKEN]`.
 
 use std::ops::ControlFlow;
 
@@ -11,7 +11,7 @@ const NEAR: usize = 30;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let token_bits = std::env::args().nth(1).map_or(Ok(4), |text| text.parse())?;
-    let (gpu, strings) = (Gpu::new()?, BitSequence::new(120, token_bits, 60, 1.0, 0)?);
+    let (gpu, strings) = (Gpu::new()?, BitSequence::new(120, token_bits, 60, 2.0, 0)?);
     println!("{} states keep the rules", check(&gpu, &strings)?.states);
 
     let mut model = GFlowNet::new(&gpu, &strings, strings.settings())?;

@@ -16,23 +16,23 @@ from protocol import Recipe
 
 # As in examples/time_to_accuracy.rs.
 TOKEN_BITS, BETA, NEAR = 4, 2.0, 30
-# A position holds a token, or is empty.
-CHOICES = 2**TOKEN_BITS + 1
+EMPTY = 2**TOKEN_BITS
 
 
 class Strings(GfnxTrainer):
     def __init__(self, recipe: Recipe) -> None:
         self.modes = jnp.array(json.loads(Path(recipe.problem).read_text()))
         count, bits = self.modes.shape
-        self.positions = bits // TOKEN_BITS
         self.seen = np.zeros(count, dtype=bool)
         env = gfnx.BitseqEnvironment(gfnx.BitseqRewardModule(bits, TOKEN_BITS, count, BETA * bits), bits, TOKEN_BITS)
         env_params = env.init(jax.random.PRNGKey(0)).replace(reward_params={"mode_set": self.modes})
-        super().__init__(recipe, env, env_params, self.positions * CHOICES, self.positions)
+        super().__init__(recipe, env, env_params, bits, bits)
 
     def first_layer(self, weight: Any, observations: Any) -> Any:
         # An observation starts with a token that is always the same.
-        inputs = jax.nn.one_hot(observations[..., 1:], CHOICES)
+        tokens = observations[..., 1:, None]
+        signs = 2.0 * (tokens >> jnp.arange(TOKEN_BITS) & 1) - 1.0
+        inputs = jnp.where(tokens == EMPTY, 0.0, signs)
         return inputs.reshape(*inputs.shape[:-2], -1) @ weight
 
     def observe(self, final_states: Any) -> Any:

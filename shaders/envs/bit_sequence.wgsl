@@ -66,6 +66,9 @@ fn log_reward(state: State) -> f32 {
     return -bitcast<f32>(data[0]) * f32(nearest);
 }
 
-fn feature(state: State, position: u32) -> Feature {
-    return Feature(position * (TOKENS + 1u) + select(TOKENS, token_at(state, position), is_filled(state, position)), 1.0);
+// A filled bit is 1 or -1, and an empty one is 0. The distance to a mode is then linear in the features.
+fn feature(state: State, bit: u32) -> Feature {
+    let filled = (state[STRING + bit / 32u] >> (bit % 32u)) & 1u;
+    let value = (state[bit / 32u] >> (bit % 32u)) & 1u;
+    return Feature(bit, 2.0 * f32(value) - f32(filled));
 }

@@ -4,7 +4,7 @@ use rand::SeedableRng;
 use rand::seq::{IndexedRandom, index};
 
 use crate::error::require;
-use crate::gflownet::{BackwardPolicy, Definition, Environment, Settings, State};
+use crate::gflownet::{BackwardPolicy, Definition, Environment, Loss, Settings, State};
 use crate::random::Random;
 use crate::{Error, Result};
 
@@ -119,8 +119,8 @@ impl Environment for BitSequence {
             actions: positions * tokens,
             backward_actions: Some(positions),
             steps: positions,
-            features: positions * (tokens + 1),
-            slots: positions,
+            features: self.bits,
+            slots: self.bits,
             constants: constants.map(|(name, value)| (name.into(), value)).to_vec(),
             data: [(self.beta as f32).to_bits()].into_iter().chain(self.modes.concat()).collect(),
             move_loops: (self.modes.len() + 1) * (string + 2),
@@ -130,6 +130,19 @@ impl Environment for BitSequence {
     }
 
     fn settings(&self) -> Settings {
-        Settings { backward: BackwardPolicy::Uniform, ..Settings::default() }
+        // A reward at every step teaches the network which mode is nearest, and replay slows its settling on a few.
+        Settings {
+            loss: Loss::Db,
+            forward_looking: true,
+            backward: BackwardPolicy::Uniform,
+            layers: 1,
+            width: 128,
+            schedule: 48_000,
+            learning_rate: 0.003,
+            heat: 2.0,
+            auto_heat: false,
+            replay: 48_000,
+            ..Settings::default()
+        }
     }
 }
