@@ -227,7 +227,7 @@ fn the_metrics_agree_with_the_exact_distribution_of_short_strings() {
     assert!(upper.value - found.lower_bound.value < 0.3, "{found:?} {upper:?}");
     assert!(model.correlation(&objects, 10, 0).unwrap().pearson > 0.9);
 
-    let mut flows = trained(&strings, Settings { loss: Loss::Fm, schedule: 6400, ..Settings::default() });
+    let mut flows = trained(&strings, Settings { loss: Loss::Fm, schedule: 16_000, ..Settings::default() });
     assert_close(flows.evaluate().unwrap().total_variation, 0.0, 0.15, "flow matching");
 }
 
