@@ -7,8 +7,10 @@ use std::process::Command;
 use naga::back::{hlsl, msl, spv};
 use rand::{RngExt, SeedableRng};
 
-use crate::envs::{Graph, GridReward, Hypergrid, IndependentSet, Method, Search, Smiley};
-use crate::gflownet::{Environment, GFlowNet, Loss, Settings};
+use crate::envs::{
+    BayesianNetwork, BitSequence, Graph, GridReward, Hypergrid, IndependentSet, Method, Search, Smiley,
+};
+use crate::gflownet::{Conditions, CustomLoss, Environment, GFlowNet, Loss, Settings};
 use crate::kidney::{ModelKind, Rules, Run, SampleMethod, SampleSettings, Stage, TrainSettings, Training};
 use crate::random::Random;
 use crate::testing::{device, pool};
@@ -48,6 +50,14 @@ fn compile_all(gpu: Gpu) {
     for (layers, width) in [(0, 16), (5, 304), (2, 1024)] {
         GFlowNet::new(&gpu, &grid, Settings { layers, width, ..grid.settings() }).unwrap();
     }
+    let graphs = BayesianNetwork::from_data(&BayesianNetwork::simulate(3, 5, 0)).unwrap();
+    let linex = CustomLoss::new("linex.wgsl", include_str!("../examples/custom_loss/linex.wgsl"));
+    GFlowNet::with_loss(&gpu, &graphs, graphs.settings(), &linex).unwrap();
+    let strings = BitSequence::new(16, 4, 2, 1.0, 0).unwrap();
+    GFlowNet::new(&gpu, &strings, strings.settings()).unwrap();
+    let mut conditional = strings.definition();
+    conditional.conditions = Some(Conditions::new(2, |_| vec![0.0; 2]));
+    conditional.kernels(&gpu, crate::gpu::source!["gflownet/inspect"], &[], ["inspect_initial"]).unwrap();
     let graph = Graph::new(3, [(1, 2)]).unwrap();
     Search::new(&gpu, &graph, Method::Both, IndependentSet::new(&graph).settings()).unwrap();
     crate::gflownet::check(&gpu, &Smiley).unwrap();

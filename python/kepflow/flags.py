@@ -177,5 +177,8 @@ class ModelFlags(Common, total=False):
     temperature: float | None
     reward_temperature: float | None
     heat: float | None
+    auto_heat: bool | None
+    centre: bool | None
+    clip: float | None
     replay: int | None
     seed: int | None

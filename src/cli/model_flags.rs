@@ -61,6 +61,15 @@ pub struct Changes {
     /// How many times higher the reward's temperature starts
     #[arg(long, value_name = "FACTOR", value_parser = finite)]
     heat: Option<f64>,
+    /// Raise the heat to suit the spread of the first batch's log rewards
+    #[arg(long, value_name = "true|false")]
+    auto_heat: Option<bool>,
+    /// Measure log rewards from their mean, which is followed while the heat falls
+    #[arg(long, value_name = "true|false")]
+    centre: Option<bool>,
+    /// Scale a gradient down to this Euclidean norm, if it is above; 0 for never
+    #[arg(long, value_name = "NORM", value_parser = finite)]
+    clip: Option<f64>,
     /// Keep this many recent objects, and retrace some in half of each batch
     #[arg(long, value_name = "N")]
     replay: Option<usize>,
@@ -88,6 +97,9 @@ impl Changes {
         overrides.set("--temperature", &mut settings.temperature, &self.temperature)?;
         overrides.set("--reward-temperature", &mut settings.reward_temperature, &self.reward_temperature)?;
         overrides.set("--heat", &mut settings.heat, &self.heat)?;
+        overrides.set("--auto-heat", &mut settings.auto_heat, &self.auto_heat)?;
+        overrides.set("--centre", &mut settings.centre, &self.centre)?;
+        overrides.set("--clip", &mut settings.clip, &self.clip)?;
         overrides.set("--replay", &mut settings.replay, &self.replay)?;
         overrides.set("--seed", &mut settings.seed, &self.seed)?;
         settings.check()?;

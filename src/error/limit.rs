@@ -30,10 +30,6 @@ pub enum Limit {
     GraphVertices { vertices: usize, most: usize },
     #[error("there are more than {most} states, too many for an exact answer")]
     States { most: usize },
-    #[error(
-        "flow matching on {steps} steps of {actions} actions is past the limit of 65,535 in all; use another loss"
-    )]
-    FlowMatching { steps: usize, actions: usize },
     #[error("a batch of {size} is too large for this environment and network")]
     Batch { size: usize },
     #[error("the sets make more than {most} pairs of points")]

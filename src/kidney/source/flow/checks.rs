@@ -15,9 +15,11 @@ use crate::kidney::source::COARSE_PRECISION;
 
 /// A run recovers from so many failed checks, each time with more training. The next one leaves it inconclusive.
 const MOST_FAILURES: usize = 8;
-/// No training is added once there has been this much, in trajectories times the loop iterations of a sweep: a few
-/// minutes on two cores. A run then goes on only if as much again in draws would reach the coarse precision.
+/// No training is added once there has been this much, in trajectories times the loop iterations of a sweep: about half
+/// a minute on two cores. A run then goes on only if as much again in draws would reach the coarse precision.
 const MOST_WORK: f64 = 5e10;
+/// A training that has begun is given up at so many times that.
+const MOST_OVERRUN: f64 = 8.0;
 /// No scout may weigh more than this share of all the draws together. Under a beta, a family of better plans can hold
 /// any share of the target, however small. So there it may not weigh more than so many times the precision either.
 const HEAVIEST_SCOUT: f64 = 0.25;
@@ -51,6 +53,12 @@ pub(super) struct CrossChecks {
 impl CrossChecks {
     pub fn new(scouts: Vec<Assignment>, coverage: Coverage, precision: f64) -> Self {
         Self { precision, coverage, scouts, failures_left: MOST_FAILURES, earlier: None }
+    }
+
+    /// Whether a training is to be given up before its end. That is sooner if nothing could vouch for its result.
+    pub fn is_overrun(&self, sampler: &Sampler) -> bool {
+        let times = if matches!(self.coverage, Coverage::Unexplored(_)) { 1.0 } else { MOST_OVERRUN };
+        sampler.training_work() > times * MOST_WORK
     }
 
     /// Decides what follows a batch of draws, and arranges any more training.

@@ -132,6 +132,7 @@ impl FlowSource {
                 log::debug!("training has taken {:.2e} of work", self.sampler.training_work());
                 State::Estimating
             }
+            State::Training if self.checks.is_overrun(&self.sampler) => self.follow(Review::GaveUp),
             State::Training => self.sampler.train().map(|()| State::Training)?,
             State::Estimating => {
                 self.sampler.estimate(self.sampler.capacity())?;
