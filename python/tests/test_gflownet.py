@@ -181,3 +181,14 @@ def test_ctrl_c_leaves_a_checkpoint_and_a_model_that_goes_on():
     steps = model.steps
     assert GFlowNet(Smiley(), resume="smiley.safetensors").steps == steps
     assert model.train(1).step.tolist() == [steps + 1]
+
+
+def test_a_flag_that_takes_true_or_false_takes_a_bool():
+    def first_loss(**flags):
+        return (
+            GFlowNet(Environment(WGSL, **SIZES, reward=lambda states: 100 + worth(states)), **flags)
+            .train(1)
+            .loss.iloc[0]
+        )
+
+    assert first_loss(centre=True) < 100 < first_loss(centre=False)

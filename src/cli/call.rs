@@ -1,5 +1,6 @@
 //! Running a command for another program, with keywords in place of flags.
 
+use std::any::TypeId;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -122,7 +123,9 @@ impl Call {
         let arity = flag.get_num_args().map_or(0, |range| range.min_values());
         match (argument, flag.get_action()) {
             (Argument::Switch(is_given), _) if arity == 0 => self.flags.extend(is_given.then_some(name)),
-            (Argument::Switch(_), _) => return Err(format!("`{keyword}` takes a value, not true or false")),
+            (Argument::Switch(_), _) if flag.get_value_parser().type_id() != TypeId::of::<bool>() => {
+                return Err(format!("`{keyword}` takes a value, not true or false"));
+            }
             (Argument::Text(times), ArgAction::Count) => {
                 let times = times.to_str().and_then(|times| times.parse::<u8>().ok());
                 let times = times.ok_or_else(|| format!("`{keyword}` takes a small whole number"))?;
