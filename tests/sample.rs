@@ -40,7 +40,8 @@ fn check_one(toy: &Toy, pool: &Pool, settings: &SampleSettings) -> Sample {
     let log_z = found.log_z.unwrap();
     assert!(
         log_z.stderr
-            <= if settings.method == SampleMethod::Tempering { 0.3 } else { 3.0 * settings.precision }
+            <= if settings.method == SampleMethod::Tempering { 0.3 } else { 3.0 * settings.precision },
+        "{log_z:?} {settings:?}"
     );
     assert_close(
         log_z.value,

@@ -7,7 +7,10 @@ use super::graph::{Graph, Links};
 use super::state::{Path, State, Totals};
 
 /// The share of the time that the state should be closed. The rest is the worm's, to move in.
-const CLOSED_SHARE: f64 = 0.1;
+/// It needs more of that where chains are long, and little under crowding, where any move is easy.
+const CLOSED_SHARE: f64 = 0.15;
+const CLOSED_SHARE_WITH_ARCS: f64 = 0.1;
+const CLOSED_SHARE_CROWDED: f64 = 0.35;
 /// The worm should be of each length at least this share as often as of the one before. Where chains are long, the
 /// share is higher, so that the worm can hold about half of one.
 const LEAST_LENGTH_DECAY: f64 = 0.88;
@@ -52,7 +55,8 @@ pub(crate) struct Weights {
     heads: Vec<HeadBias>,
     /// The sum of the rates at which those of the head have learned.
     learned: f64,
-    /// The share of the time that it should have each length.
+    /// The share of the time that the state should be closed without crowding, and that the worm should have each length.
+    closed_share: f64,
     length_shares: Vec<f64>,
 }
 
@@ -77,6 +81,7 @@ impl Weights {
             lengths: (0..graph.longest_worm).map(|length| -(length.min(STEEP_LENGTHS) as f64)).collect(),
             heads: graph.entering.iter().map(head).collect(),
             learned: 0.0,
+            closed_share: if graph.has_arcs { CLOSED_SHARE_WITH_ARCS } else { CLOSED_SHARE },
             length_shares: shares.map(|share| share / sum).collect(),
         }
     }
@@ -115,7 +120,9 @@ impl Weights {
     /// Makes what the state shows less likely, and so moves the visits towards their shares (Wang and Landau, 2001).
     pub fn learn(&mut self, state: &State, rate: f64) {
         let worm = state.worm();
-        self.open += rate * (f64::from(worm.is_none()) - CLOSED_SHARE);
+        let closed_share =
+            if self.temperature.crowding > 0.0 { CLOSED_SHARE_CROWDED } else { self.closed_share };
+        self.open += rate * (f64::from(worm.is_none()) - closed_share);
         let Some(worm) = worm else { return };
         self.lengths[worm.stretch.arcs as usize] -= rate;
         for (bias, share) in self.lengths.iter_mut().zip(&self.length_shares) {
