@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -57,3 +58,9 @@ def command(python):
         return json.loads(ended.stdout)
 
     return run
+
+
+@pytest.fixture(autouse=True, scope="session")
+def hears_ctrl_c():
+    """A shell starts a background job with Ctrl-C ignored, and the tests of it would then never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

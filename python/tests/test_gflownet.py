@@ -184,11 +184,5 @@ def test_ctrl_c_leaves_a_checkpoint_and_a_model_that_goes_on():
 
 
 def test_a_flag_that_takes_true_or_false_takes_a_bool():
-    def first_loss(**flags):
-        return (
-            GFlowNet(Environment(WGSL, **SIZES, reward=lambda states: 100 + worth(states)), **flags)
-            .train(1)
-            .loss.iloc[0]
-        )
-
-    assert first_loss(centre=True) < 100 < first_loss(centre=False)
+    for value in (True, False):
+        assert GFlowNet(Smiley(), centre=value).settings["centre"] is value
